@@ -141,6 +141,22 @@ struct Store::State {
   Result<> change(const char* sql, const StoreFile::Row& parameters) {
     return noted(ensure_file().and_then([&] { return file->change(sql, parameters); }));
   }
+
+  // These change `copy` only if the file has taken the change.
+  template <class Value>
+  Result<> put(const char* sql, std::map<std::string, Value>& copy, const std::string& key,
+               const Value& value) {
+    auto written = change(sql, {key, wire::serialize(wire::to_json(value))});
+    if (written) copy[key] = value;
+    return written;
+  }
+  template <class Value>
+  Result<> remove(const char* sql, std::map<std::string, Value>& copy, const std::string& key) {
+    if (!copy.contains(key)) return {};
+    auto written = change(sql, {key});
+    if (written) copy.erase(key);
+    return written;
+  }
 };
 
 Store::Store(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -194,17 +210,11 @@ const SecretsByName& Store::secrets() const {
 }
 
 Result<> Store::put_secret(const std::string& name, const Secret& secret) {
-  auto written = state_->change("INSERT OR REPLACE INTO secrets VALUES (?, ?)",
-                                {name, wire::serialize(wire::to_json(secret))});
-  if (written) state_->secrets[name] = secret;
-  return written;
+  return state_->put("INSERT OR REPLACE INTO secrets VALUES (?, ?)", state_->secrets, name, secret);
 }
 
 Result<> Store::remove_secret(const std::string& name) {
-  if (!state_->secrets.contains(name)) return {};
-  auto written = state_->change("DELETE FROM secrets WHERE name = ?", {name});
-  if (written) state_->secrets.erase(name);
-  return written;
+  return state_->remove("DELETE FROM secrets WHERE name = ?", state_->secrets, name);
 }
 
 Result<std::string> Store::placeholder_key() {
@@ -221,17 +231,12 @@ const std::map<std::string, StoredProject>& Store::projects() const {
 }
 
 Result<> Store::put_project(const std::string& path, const StoredProject& project) {
-  auto written = state_->change("INSERT OR REPLACE INTO projects VALUES (?, ?)",
-                                {path, wire::serialize(wire::to_json(project))});
-  if (written) state_->projects[path] = project;
-  return written;
+  return state_->put("INSERT OR REPLACE INTO projects VALUES (?, ?)", state_->projects, path,
+                     project);
 }
 
 Result<> Store::remove_project(const std::string& path) {
-  if (!state_->projects.contains(path)) return {};
-  auto written = state_->change("DELETE FROM projects WHERE path = ?", {path});
-  if (written) state_->projects.erase(path);
-  return written;
+  return state_->remove("DELETE FROM projects WHERE path = ?", state_->projects, path);
 }
 
 const std::map<std::string, wire::RuleRequest>& Store::requests() const {
@@ -239,10 +244,8 @@ const std::map<std::string, wire::RuleRequest>& Store::requests() const {
 }
 
 Result<> Store::put_request(const wire::RuleRequest& request) {
-  auto written = state_->change("INSERT OR REPLACE INTO requests VALUES (?, ?)",
-                                {request.id, wire::serialize(wire::to_json(request))});
-  if (written) state_->requests[request.id] = request;
-  return written;
+  return state_->put("INSERT OR REPLACE INTO requests VALUES (?, ?)", state_->requests, request.id,
+                     request);
 }
 
 Result<> Store::remove_requests(const std::vector<std::string>& ids) {
@@ -259,16 +262,12 @@ const std::map<std::string, wire::Question>& Store::approvals() const {
 }
 
 Result<> Store::put_approval(const wire::Question& approved) {
-  auto written = state_->change("INSERT INTO approvals VALUES (?, ?)",
-                                {approved.id, wire::serialize(wire::to_json(approved))});
-  if (written) state_->approvals[approved.id] = approved;
-  return written;
+  return state_->put("INSERT INTO approvals VALUES (?, ?)", state_->approvals, approved.id,
+                     approved);
 }
 
 Result<> Store::remove_approval(const std::string& id) {
-  auto written = state_->change("DELETE FROM approvals WHERE id = ?", {id});
-  if (written) state_->approvals.erase(id);
-  return written;
+  return state_->remove("DELETE FROM approvals WHERE id = ?", state_->approvals, id);
 }
 
 // Numbers are reserved in blocks, so that an agent cannot make each question cost a write.

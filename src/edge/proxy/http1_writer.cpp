@@ -18,10 +18,6 @@ void append_number(std::string& out, std::uint64_t number, int base = 10) {
   out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number, base).ptr);
 }
 
-bool is_named(const io::HttpField& field, std::string_view name) {
-  return io::equals_ignoring_case(field.name, name);
-}
-
 void write_field(std::string& out, const io::HttpField& field) {
   append(out, field.name, ": ", field.value, "\r\n");
 }
@@ -39,7 +35,7 @@ void write_fields(std::string& out, const io::HttpHead& head, bool chunked, Want
   const HopByHop hop_by_hop(head.fields);
   bool length_due = head.framing == io::Framing::Length;
   for (const io::HttpField& field : head.fields) {
-    if (is_named(field, "content-length")) {
+    if (io::equals_ignoring_case(field.name, "content-length")) {
       if (!chunked) write_length(out, field.name, head.content_length);
       length_due = false;
     } else if (wanted(field) && !hop_by_hop.contains(field.name)) {
@@ -70,7 +66,8 @@ void write_request_head(std::string& out, const io::HttpHead& head, const Destin
   out += "\r\n";
 
   write_fields(out, head, head.framing == io::Framing::Chunked, [&](const io::HttpField& field) {
-    return !is_named(field, "host") && !(style.continued && is_named(field, "expect"));
+    return !io::equals_ignoring_case(field.name, "host") &&
+           !(style.continued && io::equals_ignoring_case(field.name, "expect"));
   });
   if (style.websocket) out += connection_fields(Persistence::WebSocket);
   if (style.parent_fields != nullptr) out += *style.parent_fields;
