@@ -79,7 +79,7 @@ io::Task<Result<Stream>> take_stream(io::ClientRequest request) {
   for (const io::HttpField& field : http->head().fields) {
     stream.fields[to_lower(field.name)] = field.value;
   }
-  stream.socket = io::UniqueFd(http->socket().release());
+  stream.socket = http->socket().release();
   ::fcntl(stream.socket.get(), F_SETFL, 0);
   co_return stream;
 }

@@ -5,8 +5,6 @@
 #include <cstring>
 #include <iterator>
 
-#include "io/await.hpp"
-
 namespace outcall::io {
 namespace {
 
@@ -59,8 +57,9 @@ void FrameSocket::flush() {
         send_with_fds(socket_.native_handle(), std::span(frame.bytes).subspan(sent_), frame.fds);
     if (size < 0 && errno != EAGAIN) return close();
     if (size < 0) {
-      socket_.async_wait(Socket::wait_write,
-                         [self = shared_from_this()](const ErrorCode&) { self->flush(); });
+      socket_.when(Readiness::Writable, [self = shared_from_this()](bool ready) {
+        ready ? self->flush() : self->close();
+      });
       return;
     }
     frame.fds.clear();
@@ -78,7 +77,7 @@ Result<bool> FrameSocket::read_available() {
   iovec data{buffer.data(), buffer.size()};
   ControlBuffer control;
   msghdr message{nullptr, 0, &data, 1, control.bytes.data(), control.bytes.size(), 0};
-  const ssize_t size = ::recvmsg(socket_.native_handle(), &message, MSG_CMSG_CLOEXEC);
+  const ssize_t size = socket_.read_now(message);
   if (size < 0 && errno == EAGAIN) return false;
   if (size <= 0) return fail(Fault::Unavailable, "the channel closed");
   incoming_.erase(0, std::exchange(taken_, 0));
@@ -121,8 +120,8 @@ Task<Result<FrameSocket::Frame>> FrameSocket::receive() {
       }
     }
     // Waiting before each read also keeps a peer that never pauses from starving the loop.
-    ErrorCode error;
-    co_await socket_.async_wait(Socket::wait_read, into(error));
+    const bool ready = co_await socket_.wait(Readiness::Readable);
+    if (!ready) break;
     if (const auto read = read_available(); !read) co_return fail(read);
   }
   co_return fail(Fault::Unavailable, "the channel closed");

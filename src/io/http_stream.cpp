@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstring>
 
-#include "io/await.hpp"
 #include "io/relay.hpp"
 
 namespace outcall::io {
@@ -61,8 +61,8 @@ Pending HttpStream::peek() {
   if (!cipher_ || raw != Pending::Input) return raw;
   // It may be only the cipher's own business, or its way to end the stream.
   std::array<char, kFirstBufferSize> sealed;
-  ErrorCode error;
-  cipher_->receive({sealed.data(), socket_.read_some(asio::buffer(sealed), error)});
+  const ssize_t size = socket_.read_now(sealed);
+  if (size > 0) cipher_->receive({sealed.data(), static_cast<std::size_t>(size)});
   return cipher_->pending();
 }
 
@@ -86,12 +86,14 @@ bool HttpStream::send_now() {
 
 Task<Result<>> HttpStream::send() {
   while (!send_now()) {
-    ErrorCode error;
-    sent_ += socket_.write_some(asio::buffer(unsent()) + sent_, error);
-    if (error == asio::error::would_block) {
-      co_await socket_.async_wait(Socket::wait_write, into(error));
+    const std::string_view rest = std::string_view(unsent()).substr(sent_);
+    const ssize_t sent = ::send(socket_.native_handle(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      sent_ += static_cast<std::size_t>(sent);
+      continue;
     }
-    if (error) co_return fail(Fault::Unavailable, "{}", error.message());
+    const Result<> room = co_await await_room(socket_, errno);
+    if (!room) co_return room;
   }
   co_return Result<>();
 }

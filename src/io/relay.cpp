@@ -10,17 +10,15 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
-#include "io/await.hpp"
-
 namespace outcall::io {
 namespace {
 
 constexpr int kPipeBytes = 1 << 20;
 constexpr unsigned kSpliceFlags = SPLICE_F_NONBLOCK | SPLICE_F_MOVE;
-// Slow readers hold pipes. Past this many a thread, bytes wait in their socket instead.
+// Slow readers hold pipes. Past this many a thread, bytes are copied instead.
 constexpr int kMaxPipes = 32;
 constexpr std::size_t kMaxSparePipes = 4;
-constexpr std::size_t kCopyBytes = std::size_t{32} * 1024;
+constexpr std::size_t kCopyBytes = std::size_t{16} * 1024;
 
 // The kernel announces neither an emptied send queue nor anything more on a dead socket.
 constexpr auto kWindDownStep = std::chrono::milliseconds(20);
@@ -55,11 +53,11 @@ struct AwaitedRelay {
 
 void start_awaited(const std::shared_ptr<AwaitedRelay>& run, Socket& a, Socket& b) {
   // The relay may be waiting on one socket alone when the other is closed.
-  const auto on_close = [run](boost::system::error_code error) {
-    if (error && run->running) run->relay.abort();
+  const auto on_close = [run](bool broken) {
+    if (!broken && run->running) run->relay.abort();
   };
-  a.async_wait(Socket::wait_error, on_close);
-  b.async_wait(Socket::wait_error, on_close);
+  a.when(Readiness::Broken, on_close);
+  b.when(Readiness::Broken, on_close);
   const auto on_end = [run](Relay*) {
     run->running = false;
     run->finished.notify_all();
@@ -128,10 +126,8 @@ Task<Result<std::size_t>> splice_arrived(Socket& source, Socket& sink, std::uint
   const std::size_t taken = pipe->held;
   while (pipe->held > 0) {
     if (pipe->drain_to(sink) >= 0) continue;
-    ErrorCode error(errno, boost::system::system_category());
-    if (error == asio::error::would_block)
-      co_await sink.async_wait(Socket::wait_write, into(error));
-    if (error) co_return fail(Fault::Unavailable, "{}", error.message());
+    const Result<> room = co_await await_room(sink, errno);
+    if (!room) co_return fail(room);
   }
   Relay::Pipe::give_back(std::move(pipe));
   co_return taken;
@@ -144,9 +140,10 @@ void close_spare_pipes() {
 Relay::Relay(Socket& a, Socket& b) : forth_{a, b}, back_{b, a} {}
 Relay::~Relay() = default;
 
-Relay::Next Relay::Direction::splice() {
+Relay::Next Relay::Direction::step() {
+  if (!unsent.empty()) return send(unsent);
   if (!pipe) {
-    pipe = Pipe::borrow();
+    if (in_bulk) pipe = Pipe::borrow();
     if (!pipe) return copy();
     const ssize_t taken = pipe->fill_from(source, kPipeBytes);
     if (taken <= 0) {
@@ -155,6 +152,7 @@ Relay::Next Relay::Direction::splice() {
       // splice stops for good at an urgent byte, which would spin the loop or fake an end.
       return failed ? Next::SourceReset : copy();
     }
+    in_bulk = pipe->held >= kCopyBytes;
   }
   const ssize_t sent = pipe->drain_to(sink);
   if (sent < 0) return after_failed_write();
@@ -164,21 +162,22 @@ Relay::Next Relay::Direction::splice() {
   return Next::Read;
 }
 
-// Takes from the source only what the sink has accepted, so nothing is left to hold.
 Relay::Next Relay::Direction::copy() {
   std::array<char, kCopyBytes> bytes;
-  const ssize_t seen = ::recv(source.native_handle(), bytes.data(), bytes.size(), MSG_PEEK);
-  if (seen == 0) return Next::End;
-  if (seen < 0) return errno == EAGAIN ? Next::Read : Next::SourceReset;
-  const ssize_t sent =
-      ::send(sink.native_handle(), bytes.data(), static_cast<std::size_t>(seen), MSG_NOSIGNAL);
-  if (sent < 0) return after_failed_write();
-  const auto size = static_cast<std::size_t>(sent);
-  if (::recv(source.native_handle(), bytes.data(), size, MSG_TRUNC) != sent) {
-    return Next::SourceReset;
-  }
+  const ssize_t size = source.read_now(bytes);
+  if (size == 0) return Next::End;
+  if (size < 0) return errno == EAGAIN ? Next::Read : Next::SourceReset;
+  in_bulk = static_cast<std::size_t>(size) == bytes.size();
+  return send({bytes.data(), static_cast<std::size_t>(size)});
+}
+
+Relay::Next Relay::Direction::send(std::string_view bytes) {
+  const ssize_t sent = ::send(sink.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  const Next stalled = sent < 0 ? after_failed_write() : Next::Write;
+  const auto size = static_cast<std::size_t>(std::max<ssize_t>(sent, 0));
   moved += size;
-  return sent < seen ? Next::Write : Next::Read;
+  std::string(bytes.substr(size)).swap(unsent);
+  return unsent.empty() ? Next::Read : stalled;
 }
 
 Relay::Next Relay::after_failed_write() {
@@ -201,17 +200,17 @@ void Relay::abort() {
 void Relay::wait(std::shared_ptr<Relay> relay, Direction& direction, Next next) {
   const bool reading = next == Next::Read;
   (reading ? direction.source : direction.sink)
-      .async_wait(reading ? Socket::wait_read : Socket::wait_write,
-                  [relay = std::move(relay), &direction](boost::system::error_code error) mutable {
-                    if (relay->broken_) return;
-                    if (error) return relay->abort();
-                    advance(std::move(relay), direction);
-                  });
+      .when(reading ? Readiness::Readable : Readiness::Writable,
+            [relay = std::move(relay), &direction](bool ready) mutable {
+              if (relay->broken_) return;
+              if (!ready) return relay->abort();
+              advance(std::move(relay), direction);
+            });
 }
 
 void Relay::advance(std::shared_ptr<Relay> relay, Direction& direction) {
   Direction& opposite = &direction == &relay->forth_ ? relay->back_ : relay->forth_;
-  const Next next = direction.splice();
+  const Next next = direction.step();
   if (next == Next::Read || next == Next::Write) return wait(std::move(relay), direction, next);
   if (next != Next::End) {
     relay->broken_ = true;
@@ -233,7 +232,7 @@ Task<> Relay::wind_down(std::shared_ptr<Relay> relay, Direction& last, bool clos
   bool delivered = last.ended;
   for (int stalls = 0; !delivered && stalls < kWindDownPatience; ++stalls) {
     const std::uint64_t before = last.moved;
-    const Next next = last.splice();
+    const Next next = last.step();
     if (last.moved != before) stalls = 0;
     if (next == Next::Write) {
       discard_input(last.sink);

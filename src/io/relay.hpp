@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
 
 #include "io/socket.hpp"
 #include "io/task.hpp"
@@ -12,8 +14,8 @@ namespace outcall::io {
 // reset as one. Closing either socket ends it. The process must ignore SIGPIPE.
 Task<> relay(Socket& a, Socket& b);
 
-// The same without a coroutine, for those who hold many. Bytes move by splice through a pipe that
-// is borrowed only while they are on their way, so an idle relay costs two waits and no more.
+// The same without a coroutine, for those who hold many. A few bytes are copied, and many move by
+// splice through a borrowed pipe. So an idle relay costs two waits and no more.
 class Relay {
  public:
   // Both sockets must outlive it, and are closed when it ends.
@@ -36,11 +38,14 @@ class Relay {
     Socket& source;
     Socket& sink;
     std::unique_ptr<Pipe> pipe;  // Set while it holds bytes.
+    std::string unsent;          // Of a copy.
     std::uint64_t moved = 0;
+    bool in_bulk = false;
     bool ended = false;
 
-    Next splice();
+    Next step();
     Next copy();
+    Next send(std::string_view bytes);
   };
 
   static Next after_failed_write();

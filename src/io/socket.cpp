@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <system_error>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/un.h>
 
 #include "io/await.hpp"
@@ -18,12 +21,12 @@ constexpr int kAcceptBatch = 16;
 constexpr auto kAcceptPause = std::chrono::milliseconds(50);
 constexpr auto kBacklogPause = std::chrono::milliseconds(5);
 
-tl::unexpected<Error> broken(const ErrorCode& error) {
-  return fail(Fault::Unavailable, "{}", error.message());
+tl::unexpected<Error> broken(int error) {
+  return fail(Fault::Unavailable, "{}", std::generic_category().message(error));
 }
 
-ErrorCode last_error() {
-  return {errno, boost::system::system_category()};
+void set_quick_ack(int fd, int on) {
+  ::setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof(on));
 }
 
 }  // namespace
@@ -70,21 +73,69 @@ Endpoint SocketAddress::endpoint() const {
   return {IpAddress(bytes), ntohs(in6.sin6_port)};
 }
 
+Socket::Socket(const Executor& executor, UniqueFd fd)
+    : poller_(&Poller::of(executor)), fd_(std::move(fd)) {
+  if (fd_) slot_ = poller_->take_slot();
+}
+
+Socket::Socket(Socket&& other) noexcept = default;
+
+Socket& Socket::operator=(Socket other) noexcept {
+  std::swap(poller_, other.poller_);
+  std::swap(fd_, other.fd_);
+  std::swap(slot_, other.slot_);
+  std::swap(holds_handshake_, other.holds_handshake_);
+  return *this;
+}
+
+Socket::~Socket() {
+  close(*this);
+}
+
+UniqueFd Socket::release() {
+  if (!fd_) return {};
+  poller_->unwatch(slot_, fd_.get());
+  poller_->free_slot(slot_);
+  return std::move(fd_);
+}
+
+void Socket::when(Readiness wanted, WaitHandler handler) {
+  if (std::exchange(holds_handshake_, false)) set_quick_ack(fd_.get(), 1);
+  poller_->wait(slot_, fd_.get(), wanted, std::move(handler));
+}
+
+Task<bool> Socket::wait(Readiness wanted) {
+  const auto begin = [this, wanted](auto resume) { when(wanted, std::move(resume)); };
+  return asio::async_initiate<decltype(asio::use_awaitable), void(bool)>(begin,
+                                                                         asio::use_awaitable);
+}
+
+ssize_t Socket::read_now(std::span<char> buffer) {
+  iovec data{buffer.data(), buffer.size()};
+  msghdr message{.msg_iov = &data, .msg_iovlen = 1};
+  return read_now(message);
+}
+
+ssize_t Socket::read_now(msghdr& message) {
+  const ssize_t size = ::recvmsg(fd_.get(), &message, MSG_CMSG_CLOEXEC);
+  if (size < 0 && errno == EAGAIN) poller_->note_empty_read(slot_);
+  // A read also stops after descriptors, whether or not there was room for them.
+  if (size > 0 && static_cast<std::size_t>(size) < message.msg_iov->iov_len &&
+      message.msg_controllen == 0 && (message.msg_flags & MSG_CTRUNC) == 0) {
+    poller_->note_short_read(slot_);
+  }
+  return size;
+}
+
 Result<Socket> adopt(const Executor& executor, UniqueFd fd) {
-  Socket socket(executor);
-  ErrorCode error;
-  // Asio uses the protocol only to open sockets, which this one is already.
-  socket.assign({AF_UNSPEC, 0}, fd.get(), error);
-  if (error) return broken(error);
-  fd.release();
-  socket.non_blocking(true, error);
-  if (error) return broken(error);
-  return socket;
+  const int on = 1;
+  if (::ioctl(fd.get(), FIONBIO, &on) != 0) return broken(errno);
+  return Socket(executor, std::move(fd));
 }
 
 Task<Result<Socket>> connect(SocketAddress address, Duration timeout) {
   UniqueFd fd(::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!fd) co_return broken(last_error());
+  if (!fd) co_return broken(errno);
   co_return co_await connect(std::move(fd), address, timeout);
 }
 
@@ -98,36 +149,65 @@ Task<Result<Socket>> connect(UniqueFd fd, SocketAddress address, Duration timeou
     if (cause == EAGAIN && Clock::now() >= give_up) co_return fail(Fault::Timeout, "timed out");
     if (cause == EAGAIN) co_await sleep(kBacklogPause);
   }
-  auto socket = adopt(executor, std::move(fd));
-  if (socket && cause == EINPROGRESS) {
-    Deadline deadline(executor, [&] { close(*socket); });
+  Socket socket(executor, std::move(fd));
+  if (cause == EINPROGRESS) {
+    Deadline deadline(executor, [&] { close(socket); });
     deadline.set(timeout);
-    ErrorCode error;
-    co_await socket->async_wait(Socket::wait_write, into(error));
+    const bool settled = co_await socket.wait(Readiness::Writable);
     if (deadline.expired()) co_return fail(Fault::Timeout, "timed out");
-    socklen_t size = sizeof(cause);
-    ::getsockopt(socket->native_handle(), SOL_SOCKET, SO_ERROR, &cause, &size);
+    cause = settled ? connect_outcome(socket) : ECANCELED;
   }
-  if (cause != 0) co_return broken(ErrorCode(cause, boost::system::system_category()));
+  if (cause != 0) co_return broken(cause);
   co_return std::move(socket);
 }
 
+int connect_outcome(Socket& socket) {
+  int error = EBADF;
+  socklen_t size = sizeof(error);
+  ::getsockopt(socket.native_handle(), SOL_SOCKET, SO_ERROR, &error, &size);
+  return error;
+}
+
+void hold_handshake(int fd) {
+  set_quick_ack(fd, 0);
+}
+
 Task<Result<std::size_t>> read_some(Socket& socket, std::span<char> buffer) {
-  ErrorCode error;
-  const std::size_t size =
-      co_await socket.async_read_some(asio::buffer(buffer.data(), buffer.size()), into(error));
-  if (error && error != asio::error::eof) co_return broken(error);
-  co_return size;
+  const auto is_drained = [&socket] {
+    return socket.is_open() && socket.poller_->is_drained(socket.slot_);
+  };
+  while (true) {
+    const bool waits = is_drained();
+    if (waits) {
+      const bool ready = co_await socket.wait(Readiness::Readable);
+      if (!ready) co_return broken(ECANCELED);
+    }
+    const ssize_t size = socket.read_now(buffer);
+    if (size < 0 && errno == EAGAIN) continue;
+    if (size < 0) co_return broken(errno);
+    // A peer that never pauses must not keep the loop to itself.
+    if (!waits && !is_drained()) co_await asio::post(socket.get_executor(), asio::use_awaitable);
+    co_return static_cast<std::size_t>(size);
+  }
 }
 
 Task<Result<>> write_all(Socket& socket, std::string_view bytes) {
   while (!bytes.empty()) {
-    ErrorCode error;
-    bytes.remove_prefix(socket.write_some(asio::buffer(bytes), error));
-    if (error == asio::error::would_block)
-      co_await socket.async_wait(Socket::wait_write, into(error));
-    if (error) co_return broken(error);
+    const ssize_t sent = ::send(socket.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(sent));
+      continue;
+    }
+    const Result<> room = co_await await_room(socket, errno);
+    if (!room) co_return room;
   }
+  co_return Result<>();
+}
+
+Task<Result<>> await_room(Socket& socket, int write_error) {
+  if (write_error != EAGAIN) co_return broken(write_error);
+  const bool ready = co_await socket.wait(Readiness::Writable);
+  if (!ready) co_return broken(ECANCELED);
   co_return Result<>();
 }
 
@@ -155,13 +235,12 @@ void half_close(Socket& socket) {
 }
 
 void cancel(Socket& socket) {
-  ErrorCode ignored;
-  socket.cancel(ignored);
+  if (socket.fd_) socket.poller_->cancel(socket.slot_);
 }
 
 void close(Socket& socket) {
-  ErrorCode ignored;
-  socket.close(ignored);
+  if (socket.fd_) socket.poller_->free_slot(socket.slot_);
+  socket.fd_ = {};
 }
 
 struct ReadWatch::State : std::enable_shared_from_this<State> {
@@ -210,7 +289,7 @@ void Acceptor::accept_waiting() {
     SocketAddress peer;
     UniqueFd fd(::accept4(listener_.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (fd) {
-      if (auto socket = adopt(executor_, std::move(fd))) handler_(std::move(*socket), peer);
+      handler_(Socket(executor_, std::move(fd)), peer);
       continue;
     }
     if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {

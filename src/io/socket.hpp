@@ -5,18 +5,53 @@
 #include <string>
 #include <string_view>
 
-#include <boost/asio/generic/stream_protocol.hpp>
 #include <sys/socket.h>
 
 #include "core/address.hpp"
 #include "core/result.hpp"
 #include "io/fd.hpp"
+#include "io/poller.hpp"
 #include "io/task.hpp"
 
 namespace outcall::io {
 
-// A connected TCP or Unix socket, in non-blocking mode.
-using Socket = asio::generic::stream_protocol::socket;
+// A TCP or Unix stream socket. Use it from its own loop only, which must outlive it.
+class Socket {
+ public:
+  // `fd` must be in non-blocking mode. Without one, the socket is closed from the start.
+  explicit Socket(const Executor& executor, UniqueFd fd = {});
+  Socket(Socket&& other) noexcept;
+  Socket& operator=(Socket other) noexcept;
+  ~Socket();
+
+  const Executor& get_executor() const { return poller_->executor(); }
+  int native_handle() const { return fd_.get(); }
+  bool is_open() const { return static_cast<bool>(fd_); }
+  // Closes it as far as the loop is concerned.
+  UniqueFd release();
+
+  // False if it was cancelled or closed first.
+  Task<bool> wait(Readiness wanted);
+  void when(Readiness wanted, WaitHandler handler);
+
+  // What `recv` gives. The next wait is cheaper if this took all that had come.
+  ssize_t read_now(std::span<char> buffer);
+  // The same as `recvmsg`, into one buffer.
+  ssize_t read_now(msghdr& message);
+  // After `hold_handshake`, once connected: the peer gets the last ACK with our first bytes, or
+  // else when we first wait for it.
+  void release_handshake_on_wait() { holds_handshake_ = true; }
+
+ private:
+  friend Task<Result<std::size_t>> read_some(Socket& socket, std::span<char> buffer);
+  friend void cancel(Socket& socket);
+  friend void close(Socket& socket);
+
+  Poller* poller_;
+  UniqueFd fd_;
+  Poller::Slot slot_ = 0;  // While it is open.
+  bool holds_handshake_ = false;
+};
 
 struct SocketAddress {
   sockaddr_storage storage{};
@@ -30,16 +65,23 @@ struct SocketAddress {
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
 };
 
+// Puts `fd` in non-blocking mode.
 [[nodiscard]] Result<Socket> adopt(const Executor& executor, UniqueFd fd);
 
 // Fault::Unavailable with the system's reason, or Fault::Timeout.
 Task<Result<Socket>> connect(SocketAddress address, Duration timeout);
 // The same, on a non-blocking socket that the caller made.
 Task<Result<Socket>> connect(UniqueFd fd, SocketAddress address, Duration timeout);
+// Of a connect that was in progress, once the socket is writable: 0, or an errno.
+int connect_outcome(Socket& socket);
+// Before a TCP connect, to save a packet.
+void hold_handshake(int fd);
 
 // The number of bytes read, which is 0 at the end of the stream.
 Task<Result<std::size_t>> read_some(Socket& socket, std::span<char> buffer);
 Task<Result<>> write_all(Socket& socket, std::string_view bytes);
+// After a write that has just failed: waits if it only lacked room, and otherwise gives its error.
+Task<Result<>> await_room(Socket& socket, int write_error);
 // How many bytes the socket took without waiting. An error is left for `write_all` to report.
 std::size_t write_now(Socket& socket, std::string_view bytes);
 

@@ -227,6 +227,27 @@ def test_an_upload_that_is_cut_short_looks_so(site, scout):
     assert received.get(timeout=DEADLINE) == chunk(b"a")
 
 
+def test_a_large_body_that_is_cut_short_looks_so_in_either_direction(site, scout):
+    part, length = os.urandom(1_000_000), "Content-Length: 2000000"
+    received = queue.Queue()
+
+    def stop_halfway(sock):
+        read_head(sock)
+        sock.sendall(head("HTTP/1.1 200 OK", length) + part)
+        sock.close()
+
+    site.serve_tcp(80, stop_halfway)
+    sock = Client(scout, site.name).send("GET")
+    assert read_head(sock).status == 200
+    assert read_exactly(sock, len(part)) == part and is_reset(sock)
+
+    site.serve_tcp(80, lambda sock: read_head(sock) and received.put(read_all(sock)))
+    sock = Client(scout, site.name).send("PUT", "/", length)
+    sock.sendall(part)
+    sock.close()
+    assert received.get(timeout=DEADLINE) == part
+
+
 def test_every_byte_reaches_a_slow_reader_that_has_shut_its_write_side(site, scout):
     large = os.urandom(12_000_000)
     response = head("HTTP/1.1 200 OK") + large

@@ -31,8 +31,7 @@ io::ApiResponse daemon_unreachable(const Error& cause) {
 
 io::Task<> pass_on_body(std::shared_ptr<io::HttpStream> daemon, io::Socket& browser) {
   // The browser has nothing more to send, so input means that it has gone.
-  browser.async_wait(io::Socket::wait_read,
-                     [daemon](const boost::system::error_code&) { io::close(daemon->socket()); });
+  browser.when(io::Readiness::Readable, [daemon](bool) { io::close(daemon->socket()); });
   for (;;) {
     const auto piece = co_await daemon->read_body();
     if (!piece || piece->empty()) co_return;

@@ -2,7 +2,6 @@
 
 #include "control/containers/blueprint.hpp"
 #include "control/docker/engine.hpp"
-#include "io/await.hpp"
 
 namespace outcall::control {
 namespace {
@@ -75,8 +74,7 @@ struct RunningBuild {
 
 // Docker stops a build when its connection closes.
 io::Task<> end_build_on_hangup(std::shared_ptr<RunningBuild> build) {
-  io::ErrorCode ignored;
-  co_await build->client.async_wait(io::Socket::wait_read, io::into(ignored));
+  co_await build->client.wait(io::Readiness::Readable);
   io::close(build->docker->socket());
 }
 

@@ -44,10 +44,7 @@ io::Task<> relay_published(io::Socket client, io::UniqueFd netns, std::vector<En
     co_await io::relay(client, *server);
     co_return;
   }
-  // A reset, the nearest thing to the refusal that the client would have had.
-  const linger abort{1, 0};
-  ::setsockopt(client.native_handle(), SOL_SOCKET, SO_LINGER, &abort, sizeof(abort));
-  ::close(client.release());
+  io::reset(client);  // The nearest thing to the refusal that the client would have had.
 }
 
 }  // namespace

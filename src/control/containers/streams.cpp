@@ -4,7 +4,6 @@
 
 #include "control/containers/processes.hpp"
 #include "control/docker/engine.hpp"
-#include "io/await.hpp"
 
 namespace outcall::control {
 namespace {
@@ -40,8 +39,7 @@ io::Task<> plumb_input(std::shared_ptr<Plumbing> plumbing, std::string early) {
 
 // A quiet container would otherwise hold the stream of a client that has gone.
 io::Task<> close_on_hangup(std::shared_ptr<Plumbing> plumbing) {
-  io::ErrorCode ignored;
-  co_await plumbing->client->async_wait(io::Socket::wait_error, io::into(ignored));
+  co_await plumbing->client->wait(io::Readiness::Broken);
   plumbing->close();
 }
 

@@ -130,10 +130,12 @@ io::Task<Exchange::Flowed> Exchange::pump(Leg& source, Leg& sink) {
     if (whole) co_return Flowed::Whole;
     io::HttpStream* const from = source.stream();
     if (from != nullptr && sink.stream() != nullptr && from->can_splice_to(*sink.stream())) {
+      const bool arrived = co_await from->socket().wait(io::Readiness::Readable);
+      if (!arrived) co_return Flowed::SourceFailed;
       const Result<std::size_t> moved = co_await from->splice_body_to(*sink.stream());
       if (!moved) co_return Flowed::SinkFailed;
       carried += *moved;
-      if (source.received_all()) continue;
+      if (*moved > 0) continue;
     }
     const Result<> filled = co_await source.await_body();
     if (!filled) co_return Flowed::SourceFailed;

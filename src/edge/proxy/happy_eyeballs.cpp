@@ -123,29 +123,24 @@ class Race : public std::enable_shared_from_this<Race> {
     const auto peer = io::SocketAddress::of(Endpoint{address, target_.port});
     io::UniqueFd fd(
         ::socket(peer.get()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP));
+    if (fd) io::hold_handshake(fd.get());
     if (!fd || (::connect(fd.get(), peer.get(), peer.size) != 0 && errno != EINPROGRESS)) {
       note_failure(errno);
       return false;
     }
-    auto socket = io::adopt(executor_, std::move(fd));
-    if (!socket) {
-      note_failure(ENOMEM);
-      return false;
-    }
-    const auto attempt = attempts_.insert(attempts_.end(), Reached{std::move(*socket), address});
-    attempt->socket.async_wait(io::Socket::wait_write,
-                               [race = shared_from_this(), attempt](boost::system::error_code) {
-                                 if (!race->over_ && !race->winner_) race->settle(attempt);
-                               });
+    const auto attempt =
+        attempts_.insert(attempts_.end(), Reached{io::Socket(executor_, std::move(fd)), address});
+    attempt->socket.when(io::Readiness::Writable, [race = shared_from_this(), attempt](bool ready) {
+      if (race->over_ || race->winner_) return;
+      race->settle(attempt, ready ? io::connect_outcome(attempt->socket) : ENOMEM);
+    });
     return true;
   }
 
-  void settle(std::list<Reached>::iterator attempt) {
-    int error = EBADF;
-    socklen_t size = sizeof(error);
-    ::getsockopt(attempt->socket.native_handle(), SOL_SOCKET, SO_ERROR, &error, &size);
+  void settle(std::list<Reached>::iterator attempt, int error) {
     if (error == 0) {
       tune_tcp(attempt->socket.native_handle());
+      attempt->socket.release_handshake_on_wait();
       winner_.emplace(std::move(*attempt));
     } else {
       note_failure(error);
