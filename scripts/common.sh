@@ -8,8 +8,8 @@ PATH=$PATH:/usr/sbin:/sbin
 # docker-ce, the initramfs's busybox or NodeSource's node from being replaced.
 build_packages=(
   ccache cmake dpkg-dev file g++ mold ninja-build pkgconf
-  libcap-dev libcli11-dev libexpected-dev libfmt-dev libicu-dev libidn2-dev libldns-dev libmnl-dev
-  libnetfilter-conntrack-dev libnftnl-dev libnghttp2-dev libre2-dev
+  libcap-dev libcli11-dev libexpected-dev libfmt-dev libicu-dev libidn2-dev libldns-dev
+  libmimalloc-dev libmnl-dev libnetfilter-conntrack-dev libnftnl-dev libnghttp2-dev libre2-dev
   libseccomp-dev libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libyaml-dev
 )
 # shellcheck disable=SC2034 # This list and the next two are read by the scripts.

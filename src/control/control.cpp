@@ -4,6 +4,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <grp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -29,6 +30,7 @@
 #include "control/rules/rulebook.hpp"
 #include "control/store/store.hpp"
 #include "core/agent_name.hpp"
+#include "io/heap.hpp"
 
 namespace outcall::control {
 namespace {
@@ -287,8 +289,9 @@ io::UniqueFd take_over_signals() {
 Result<> run(const Settings& settings) {
   const io::UniqueFd signals = take_over_signals();
   if (!signals) return fail_errno("cannot take signals");
-  // For edge, whose requests come and go in bursts far larger than the 7 blocks that malloc keeps.
-  ::setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=128", 0);
+  // Each thread's heap would take whole huge pages. Edge inherits this.
+  ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  io::give_back_freed_memory(true);
   ::umask(022);  // Containers must be able to enter the agent socket's directory.
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

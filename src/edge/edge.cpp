@@ -5,7 +5,6 @@
 #include <optional>
 
 #include <boost/asio/io_context.hpp>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "edge/server.hpp"
 #include "edge/snapshot_builder.hpp"
 #include "io/channel.hpp"
+#include "io/heap.hpp"
 #include "wire/edge_status.hpp"
 #include "wire/to_edge.hpp"
 
@@ -81,12 +81,20 @@ class Process {
   template <class... Calls>
   void follow() {
     (channel_.on<Calls>([this](const auto& call, io::Fds) {
+      constexpr bool kCompiles = std::is_same_v<Calls, wire::SetRules>;
+      if (kCompiles && compiling_++ == 0) io::give_back_freed_memory(true);
       Result<> applied = snapshots_->apply(call);
-      // Compiling rules takes far more memory than its result does.
-      if (std::is_same_v<Calls, wire::SetRules>) io::post(executor_, [] { ::malloc_trim(0); });
-      return acknowledge(std::move(applied), server_->publish(snapshots_->current()));
+      io::Task<> published = server_->publish(snapshots_->current());
+      return acknowledge(std::move(applied),
+                         kCompiles ? end_compiling(std::move(published)) : std::move(published));
     }),
      ...);
+  }
+
+  // The old rules are freed once the new ones are everywhere.
+  io::Task<> end_compiling(io::Task<> published) {
+    co_await std::move(published);
+    if (--compiling_ == 0) io::give_back_freed_memory(false);
   }
 
   void answer_commands() {
@@ -122,6 +130,7 @@ class Process {
   io::Channel channel_;
   std::optional<SnapshotBuilder> snapshots_;
   std::optional<Server> server_;
+  int compiling_ = 0;
   bool serving_ = false;
 };
 

@@ -1,7 +1,6 @@
 #include "control/rules/rulebook.hpp"
 
 #include <boost/asio/thread_pool.hpp>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include "control/edge_link/edge_link.hpp"
@@ -52,9 +51,7 @@ Result<> Rulebook::adopt(LoadedRules loaded) {
   spdlog::info("loaded {} rules from {} files", loaded_.report.rules_loaded,
                loaded_.report.files_loaded);
   edge_.send(loaded_.source);
-  auto applied = ledger_.set_rules(loaded_.rules);
-  ::malloc_trim(0);  // Compiling takes far more memory than its result does.
-  return applied;
+  return ledger_.set_rules(loaded_.rules);
 }
 
 io::Task<Result<Reloaded>> Rulebook::reload() {
