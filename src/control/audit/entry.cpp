@@ -18,7 +18,9 @@ std::string host_or_address(const wire::AuditRecord& record) {
 
 std::string folding_key(const AuditEntry& entry) {
   const wire::AuditRecord& r = entry.record;
+  constexpr std::size_t kUsualSize = 192;
   std::string key;
+  key.reserve(kUsualSize);
   const auto number = [&](auto value) {
     key.append(reinterpret_cast<const char*>(&value), sizeof(value));
   };
@@ -61,7 +63,8 @@ boost::json::object entry_json(const AuditEntry& entry) {
     return text.empty() ? wire::Json() : wire::to_json(text);
   };
   const bool is_verdict = wire::gives_verdicts(record.layer);
-  boost::json::object json;
+  constexpr std::size_t kFields = 19;
+  boost::json::object json(kFields);
   json["id"] = entry.id;
   json["time"] = format_time_ms(record.time_ms);
   json["container"] = or_null(entry.source->name);

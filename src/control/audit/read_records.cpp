@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <cstdlib>
 #include <set>
+
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "control/audit/reader.hpp"
 #include "control/audit/streams.hpp"
@@ -94,48 +97,68 @@ AuditEntry stored_entry(const Sqlite::Row& row, Streams& streams) {
   return entry;
 }
 
-}  // namespace
-
-Result<AuditPage> read_page(Sqlite& file, const AuditFilter& filter, const PageRange& range) {
+// Says whether more pages follow.
+template <class Visit>
+Result<bool> visit_page(Sqlite& file, const AuditFilter& filter, const PageRange& range,
+                        const Visit& visit) {
   file.run("BEGIN");
   Streams streams(file);
   std::vector<std::int64_t> ids = find_ids(file, streams, filter, range);
-  AuditPage page{.more = ids.size() > range.limit};
-  if (page.more) ids.pop_back();
-  for (const std::int64_t id : ids) {
-    file.run("SELECT * FROM records WHERE id = ?", {id},
-             [&](const Sqlite::Row& row) { page.entries.push_back(stored_entry(row, streams)); });
+  const bool more = ids.size() > range.limit;
+  if (more) ids.pop_back();
+  const std::string sql =
+      fmt::format("SELECT * FROM records WHERE id BETWEEN ? AND ? ORDER BY id {}",
+                  range.oldest_first ? "ASC" : "DESC");
+  // Neighbours are read together, which spares a search for each.
+  for (auto first = ids.begin(); first != ids.end();) {
+    auto last = first;
+    while (last + 1 != ids.end() && std::abs(last[1] - last[0]) == 1) ++last;
+    file.run(sql, {std::min(*first, *last), std::max(*first, *last)},
+             [&](const Sqlite::Row& row) { visit(stored_entry(row, streams)); });
+    first = last + 1;
   }
   file.run("COMMIT");
   if (!file.status()) return fail(file.status());
+  return more;
+}
+
+}  // namespace
+
+Result<AuditPage> read_page(Sqlite& file, const AuditFilter& filter, const PageRange& range) {
+  AuditPage page;
+  const auto more = visit_page(
+      file, filter, range, [&](AuditEntry&& entry) { page.entries.push_back(std::move(entry)); });
+  if (!more) return fail(more);
+  page.more = *more;
   return page;
 }
 
 // By pages, so that no transaction is long enough to hold the writer up.
 Result<DistinctVerdicts> read_distinct_verdicts(Sqlite& file, const AuditFilter& filter) {
   DistinctVerdicts found;
-  std::unordered_map<std::string, std::size_t> index_by_key;
-  for (PageRange range{.limit = 10000};;) {
-    auto page = read_page(file, filter, range);
-    if (!page) return fail(page);
-    for (AuditEntry& entry : page->entries) {
-      range.before = entry.id;
-      if (!wire::gives_verdicts(entry.record.layer)) {
-        if (entry.counts_as != CountsAs::Nothing) found.lost += entry.record.count;
-        continue;
-      }
-      const auto [index, is_new] = index_by_key.emplace(folding_key(entry), found.entries.size());
-      if (!is_new) {
-        found.entries[index->second].record.count += entry.record.count;
-        found.entries[index->second].bytes += entry.bytes;
-      } else if (found.entries.size() < DistinctVerdicts::kMost) {
-        found.entries.push_back(std::move(entry));
-      } else {
-        found.complete = false;
-        return found;
-      }
+  boost::unordered_flat_map<std::string, AuditEntry*> by_key;
+  std::int64_t oldest = PageRange().before;
+  const auto add = [&](AuditEntry&& entry) {
+    oldest = entry.id;
+    if (!found.complete) return;
+    if (!wire::gives_verdicts(entry.record.layer)) {
+      if (entry.counts_as != CountsAs::Nothing) found.lost += entry.record.count;
+      return;
     }
-    if (!page->more) return found;
+    AuditEntry*& latest = by_key[folding_key(entry)];
+    if (latest != nullptr) {
+      latest->record.count += entry.record.count;
+      latest->bytes += entry.bytes;
+    } else if (found.entries.size() < DistinctVerdicts::kMost) {
+      latest = &found.entries.emplace_back(std::move(entry));
+    } else {
+      found.complete = false;
+    }
+  };
+  while (true) {
+    const auto more = visit_page(file, filter, {.before = oldest, .limit = 10000}, add);
+    if (!more) return fail(more);
+    if (!*more || !found.complete) return found;
   }
 }
 

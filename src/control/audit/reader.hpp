@@ -3,6 +3,7 @@
 // Readings of the audit's file. Each may take long, so none runs on control's thread.
 
 #include <cstdint>
+#include <deque>
 #include <limits>
 #include <optional>
 #include <vector>
@@ -36,9 +37,9 @@ struct AuditPage {
 struct DistinctVerdicts {
   static constexpr std::size_t kMost = 200000;
 
-  std::vector<AuditEntry> entries;  // Newest first.
-  bool complete = true;             // False if older ones were left out, past `kMost`.
-  std::uint64_t lost = 0;           // Verdicts of which only the number is known.
+  std::deque<AuditEntry> entries;  // Newest first.
+  bool complete = true;            // False if older ones were left out, past `kMost`.
+  std::uint64_t lost = 0;          // Verdicts of which only the number is known.
 };
 
 struct SummaryQuery {
