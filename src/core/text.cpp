@@ -16,6 +16,16 @@ bool moves_the_cursor(char32_t code) {
          code == 0x200f || (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
+// Moves the visible ASCII at the start of `text` to `out`, and says whether anything is left.
+bool pass_plain_ascii(std::string_view& text, std::string& out) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  const auto size =
+      static_cast<std::size_t>(std::find_if_not(text.begin(), text.end(), is_plain) - text.begin());
+  out += text.substr(0, size);
+  text.remove_prefix(size);
+  return !text.empty();
+}
+
 // Insertions, deletions, changes and swaps of neighbours, ignoring case.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> before(b.size() + 1);
@@ -108,7 +118,7 @@ Utf8Char decode_utf8(std::string_view text) {
 std::string valid_utf8(std::string_view text) {
   std::string out;
   out.reserve(text.size());
-  while (!text.empty()) {
+  while (pass_plain_ascii(text, out)) {
     const Utf8Char next = decode_utf8(text);
     out += next.valid ? text.substr(0, next.size) : "\xef\xbf\xbd";
     text.remove_prefix(next.size);
@@ -118,7 +128,7 @@ std::string valid_utf8(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string out;
-  while (!text.empty()) {
+  while (pass_plain_ascii(text, out)) {
     const Utf8Char next = decode_utf8(text);
     const auto code = static_cast<std::uint32_t>(next.code);
     if (next.valid && !moves_the_cursor(code)) {

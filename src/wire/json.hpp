@@ -89,8 +89,11 @@ bool read(const Json& json, T& out, const Place& place, Error& error);
 
 template <class T>
 bool read_struct(const Json& json, T& out, const Place& place, Error& error) {
-  std::vector<std::string_view> keys;
-  boost::mp11::mp_for_each<Members<T>>([&](auto member) { keys.emplace_back(member.name); });
+  static const auto keys = [] {
+    std::vector<std::string_view> all;
+    boost::mp11::mp_for_each<Members<T>>([&](auto member) { all.emplace_back(member.name); });
+    return all;
+  }();
   bool ok = has_only(json, keys, place, error);
   boost::mp11::mp_for_each<Members<T>>([&](auto member) {
     if (!ok) return;
@@ -107,12 +110,12 @@ bool read_struct(const Json& json, T& out, const Place& place, Error& error) {
 
 template <class T>
 bool read_enum(const Json& json, T& out, const Place& place, Error& error) {
-  std::vector<std::string_view> choices;
   for (const auto& [value, name] : enum_names<T>()) {
     out = value;
     if (json.is_string() && std::string_view(json.get_string()) == name) return true;
-    choices.push_back(name);
   }
+  std::vector<std::string_view> choices;
+  for (const auto& [value, name] : enum_names<T>()) choices.push_back(name);
   return reject_choice(place, choices, error);
 }
 
@@ -202,6 +205,7 @@ Json to_json(const T& value) {
     if constexpr (detail::kIsA<T, std::map>) {
       for (const auto& [key, item] : value) fields[key] = to_json(item);
     } else {
+      fields.reserve(boost::mp11::mp_size<detail::Members<T>>::value);
       boost::mp11::mp_for_each<detail::Members<T>>(
           [&](auto member) { fields[member.name] = to_json(value.*member.pointer); });
     }
