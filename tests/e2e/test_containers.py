@@ -64,7 +64,7 @@ def test_list_and_detail(daemon, docker, tmp_path):
     assert [m for m in seen.pop("mounts") if "/ca-bundles/" not in m] == [f"{tmp_path}:/data:ro"]
     assert seen == summary | {"ip_address": shop.ip}
     assert "MODE=<redacted>" in env and all(item.endswith("=<redacted>") for item in env)
-    assert detail(daemon, shop.id).status == 200
+    assert daemon.get("/api/v1/containers?detail=true") == [detail(daemon, shop.id).data]
     assert detail(daemon, shop.id[:4]).status == 404
 
 

@@ -47,6 +47,13 @@ void add_call_route(io::Router& router, std::string_view verb, Containers& conta
                     [&containers, call](Body body) { return (containers.*call)(std::move(body)); });
 }
 
+io::Task<Result<wire::Json>> list_containers(Containers& containers,
+                                             const io::ApiRequest& request) {
+  const auto in_detail = request.flag("detail");
+  if (!in_detail) co_return fail(in_detail);
+  co_return co_await containers.list(*in_detail);
+}
+
 io::Task<Result<wire::Json>> inspect_named(Containers& containers, const io::ApiRequest& request) {
   const auto name = request.query.find("name");
   if (name == request.query.end()) co_return fail(Fault::Invalid, "the query needs a name");
@@ -58,8 +65,9 @@ io::Task<Result<wire::Json>> inspect_named(Containers& containers, const io::Api
 void add_container_routes(io::Router& router, const Services& services) {
   // These routes own it, so it lives as long as the router.
   const auto containers = std::make_shared<Containers>(services);
-  router.route("GET", "/api/v1/containers",
-               [containers](const io::ApiRequest&) { return containers->list(); });
+  router.route("GET", "/api/v1/containers", [containers](const io::ApiRequest& request) {
+    return list_containers(*containers, request);
+  });
   router.route("GET", "/api/v1/container", [containers](const io::ApiRequest& request) {
     return inspect_named(*containers, request);
   });

@@ -203,11 +203,12 @@ io::Task<Result<wire::Json>> Containers::start(wire::NamedContainer request) {
   co_return outcome_of(container->name, "started", !container->running);
 }
 
-io::Task<Result<wire::Json>> Containers::list() {
+io::Task<Result<wire::Json>> Containers::list(bool in_detail) {
   const std::string filter = fmt::format(R"({{"label":["{}={}"]}})", kManagedLabel, kManagedValue);
   const auto listing =
       co_await engine().get("/containers/json?all=true&filters=" + io::url_escape(filter));
   if (!listing) co_return fail(listing);
+  const auto describe = in_detail ? container_detail : container_summary;
   boost::json::array summaries;
   // A listing has no exit code, and may give an image's ID for its name.
   for (const wire::Json& item : wire::array_at(*listing, "")) {
@@ -215,7 +216,7 @@ io::Task<Result<wire::Json>> Containers::list() {
     if (is_absent(container)) continue;
     if (!container) co_return fail(container);
     summaries.push_back(
-        container_summary(container->inspection, services_.identities.unconfined(container->id)));
+        describe(container->inspection, services_.identities.unconfined(container->id)));
   }
   std::sort(summaries.begin(), summaries.end(), [](const wire::Json& a, const wire::Json& b) {
     return wire::text_at(a, "/name") < wire::text_at(b, "/name");

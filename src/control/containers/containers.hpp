@@ -38,7 +38,7 @@ class Containers {
 
   io::Task<Result<wire::Json>> create(wire::CreateContainer request);
   io::Task<Result<wire::Json>> start(wire::NamedContainer request);
-  io::Task<Result<wire::Json>> list();
+  io::Task<Result<wire::Json>> list(bool in_detail);
   io::Task<Result<wire::Json>> inspect(std::string name);
   io::Task<Result<wire::Json>> stop(wire::StopContainer request);
   io::Task<Result<wire::Json>> remove(wire::RemoveContainer request);
