@@ -50,12 +50,14 @@ struct Ledger::State : Bookkeeper {
 
   Result<Handle> add_grant(Account& account, policy::OperatorGrant terms, Grant listed) {
     const Handle handle = terms.handle = book().new_handle();
-    account.policy.grants.add(terms);
+    // The plan for a name is made from the policy. An address need not wait for that.
+    if (terms.name) account.policy.grants.add(terms);
     Draft draft;
     Planner plan = planner(account, draft);
     plan.grant(operator_key(terms), terms, std::move(listed));
     const auto added = commit_addition(account, plan, std::move(draft));
     if (account.grants.contains(handle)) {
+      if (!terms.name) account.policy.grants.add(terms);
       announce({.container_id = account.id, .added = {std::move(terms)}});
     } else {
       account.policy.grants.remove({handle});
