@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,6 +18,8 @@ import rig
 from loads import Figure
 from rig import Rig
 
+_GRANTS_TIMED = 300
+
 
 class Turn(NamedTuple):
     contender: str
@@ -26,6 +29,7 @@ class Turn(NamedTuple):
 
 
 def _run_milliseconds(*command: Any) -> Figure:
+    rig.forget_flows()
     run(*command)
     return Figure(loads.median_seconds(5, lambda _: run(*command)) * 1e3)
 
@@ -40,13 +44,18 @@ def _docker_run(*_: Any) -> Figure:
     return _run_milliseconds("docker", "run", "--rm", layout.BUSYBOX_IMAGE, "true")
 
 
-def _outcall_grant(_: Rig, subject: outcall.Outcall, with_address: bool) -> Figure:
+def _outcall_grant(_: Rig, subject: outcall.Outcall, with_address: bool = True,
+                   whole_call: bool = False) -> Figure:
     made = len(subject.daemon.grants())
     assert made >= outcall.GRANTS
     with contextlib.closing(outcall.Granter(subject.daemon, made)) as granter:
-        requests = [granter.request(subject.client, with_address) for _ in range(400)]
+        requests = [granter.request(subject.client, with_address) for _ in range(_GRANTS_TIMED)]
         with rig.on_core(rig.LOAD_CORE):
-            return Figure(loads.median_seconds(400, lambda n: granter.send(requests[n])) * 1e6)
+            if whole_call:
+                seconds = loads.median_seconds(len(requests), lambda n: granter.send(requests[n]))
+            else:
+                seconds = statistics.median(map(granter.seconds_to_kernel, requests))
+        return Figure(seconds * 1e6)
 
 
 @contextlib.contextmanager
@@ -79,6 +88,9 @@ _HTTPS = {"https1": partial(loads.https_requests, http2=False),
           "https2": partial(loads.https_requests, http2=True)}
 _DIRECT = {"direct": partial(loads.dialled, port=rig.DIRECT_PORT),
            "direct-bytes": partial(loads.download, port=rig.DIRECT_PORT)}
+_GRANTS = {"grant": _outcall_grant,
+           "grant-by-name": partial(_outcall_grant, with_address=False),
+           "grant-call": partial(_outcall_grant, whole_call=True)}
 
 TURNS = [
     Turn("Squid", peers.squid, _tunnel_works(True) | {"connect": loads.connect_tunnels} | _HTTP),
@@ -91,9 +103,7 @@ TURNS = [
     Turn("mitmproxy", peers.mitmproxy, _HTTPS),
     Turn("10 rules", partial(outcall.running, rules=10, only_sites=True), _RULES),
     Turn("Outcall", partial(outcall.running, rules=10_000, only_sites=True), _RULES),
-    Turn("Outcall", outcall.with_grants, _DIRECT | {
-        "grant": partial(_outcall_grant, with_address=True),
-        "grant-by-name": partial(_outcall_grant, with_address=False)}),
+    Turn("Outcall", outcall.with_grants, _DIRECT | _GRANTS),
     Turn("Docker", peers.plain_docker, _DIRECT | {"run": _docker_run}),
-    Turn("nft", _grant_set, {"grant": _nft_grant, "grant-by-name": _nft_grant}),
+    Turn("nft", _grant_set, dict.fromkeys(_GRANTS, _nft_grant)),
 ]

@@ -3,26 +3,34 @@
 import collections
 import contextlib
 import itertools
+import json
 import re
 import socket
+import statistics
+import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dns.message
 from lab import layout
 from lab.daemon import Daemon
 from lab.docker import Container
-from lab.util import run
+from lab.registry import serve_registry
+from lab.util import eventually, run
 
 import outcall
 import rig
+import steps
 from loads import median_seconds
 from report import number
 from rig import Rig
 
 TIMES = 5
+SHIM_REPEATS = 10
+RULE_FILE = json.dumps({"version": "1", "rules": [
+    {"id": "asked", "hosts": ["asked.test"], "action": "allow"}]})
 
 
 class Size(NamedTuple):
@@ -34,59 +42,6 @@ class Size(NamedTuple):
 
 SIZES = [Size(10, 500, 1000, 100_000), Size(100, 5000, 10_000, 1_000_000)]
 
-# Run in this order, each TIMES times. {n} counts those times, and {c} is a container.
-COMMANDS = """\
---help
-daemon status
-ps
-inspect {c}
-logs {c}
-exec {c} true
-run --image {image} -- true
-container create --image {image} --name made-{n} -- sleep 999
-stop made-{n} --timeout 0
-rm made-{n}
-grant {c} db-{n}.test:5432
-grants
-revoke {handle}
-revoke --container holder-{n}
-rules list
-rules check {rules}
-rules test --expr true
-rules reload
-rules diff {rules}
-explain --agent holder https://{site}/
-dns test {site}
-dns status
-dns cache --entries
-dns flush
-proxy status
-log
-log --blocked --agent agent7
-log --summary
-suggest --agent agent7
-approvals
-requests list
-secret set TOKEN{n} --host {site} --from-env
-secret list
-secret rm TOKEN{n}
-ca status
-network list
-network status
-network create --name net{n}
-network destroy --name net{n}
-bridge status
-doctor
-completions bash
-recipe list
-init claude --force
-trust --yes
-allow host-{n}.test
-policy"""
-
-CALLS = """health containers container?name={c} rules rules/active audit audit/summary networks
-bridge dns/cache proxy approvals secrets""".split()
-
 Timings = Iterator[tuple[str, float]]
 
 
@@ -94,26 +49,108 @@ def _time(action: Callable[[int], object], times: int = TIMES) -> float:
     return median_seconds(times, action) * 1e3
 
 
-def _commands(daemon: Daemon, client: Container) -> Timings:
-    first_handle = daemon.grants()[0]["nft_handle"]
+def _title(template: str) -> str:
+    return re.sub(r"[^\s/]*{\w+}[^\s/]*", "…", template)
 
-    def command(template: str, n: int) -> None:
-        words = template.format(n=n, c=client.name, image=layout.BUSYBOX_IMAGE, site=rig.SITES[0],
-                                rules=daemon.rules_dir, handle=first_handle + n).split()
-        daemon.cli(*words, env={f"TOKEN{n}": "a value for the benchmark"})
 
+class Stage:
+    """An agent with rule requests and questions that wait, for one list of steps to use up."""
+
+    def __init__(self, daemon: Daemon, name: str) -> None:
+        self.daemon, self.name = daemon, name
+        self.agent = daemon.create(name, mode="ask")
+        self._token = ""
+        self._token = self.agent_call("POST", "checkin", {})[0]["session_token"]
+        self._requests = [
+            self.agent_call("POST", "requests/rules", {"rule_file": RULE_FILE + " " * n})[0]["id"]
+            for n in range(2 * TIMES)]
+        self._held = [self.agent.connect(layout.GATEWAY, layout.PROXY_PORT) for _ in self._requests]
+        for n, sock in enumerate(self._held):
+            sock.sendall(f"CONNECT held-{n}.test:443 HTTP/1.0\r\n\r\n".encode())
+        eventually(lambda: len(daemon.get("/api/v1/approvals")) == len(self._held))
+        self._questions = [question["id"] for question in daemon.get("/api/v1/approvals")]
+        self._handles = [grant["nft_handle"] for grant in daemon.grants()[:TIMES]]
+
+    def close(self) -> None:
+        self.daemon.post("/api/v1/container/remove", {"name": self.name, "force": True})
+        for sock in self._held:
+            sock.close()
+        eventually(lambda: self.daemon.get("/api/v1/approvals") == [])
+
+    def words(self, template: str, n: int) -> list[str]:
+        return [word.format(
+            n=n, c=self.name, image=layout.BUSYBOX_IMAGE, site=rig.SITES[0], rule_file=RULE_FILE,
+            remote=f"registry.test/{self.agent.id}{n}", rules=self.daemon.rules_dir,
+            handle=self._handles[n], request=self._requests[n], question=self._questions[n],
+            other_request=self._requests[TIMES + n], other_question=self._questions[TIMES + n])
+            for word in template.split()]
+
+    def host_call(self, method: str, path: str, body: Any) -> tuple[Any, float]:
+        return _call(lambda *words: run("curl", "--unix-socket", self.daemon.socket, *words),
+                     method, f"api/v1/{path}", body)
+
+    def agent_call(self, method: str, path: str, body: Any) -> tuple[Any, float]:
+        return _call(lambda *words: self.agent.curl(
+            "--unix-socket", "/run/outcall/agent.sock", "--oauth2-bearer", self._token or "none",
+            *words, proxy=False), method, f"v1/{path}", body)
+
+
+def _call(curl: Callable[..., Any], method: str, path: str, body: Any) -> tuple[Any, float]:
+    """The answer's data, and the seconds that curl counted."""
+    sent = ["--data-binary", json.dumps(body)] if method == "POST" else []
+    done = curl("--write-out", "\n%{time_total}", *sent, f"http://outcall/{path}")
+    answer, _, seconds = done.stdout.rpartition("\n")
+    envelope = json.loads(answer)
+    assert envelope["success"], (path, envelope)
+    return envelope["data"], float(seconds)
+
+
+def _calls(stage: Stage, templates: str, call: Callable[..., tuple[Any, float]],
+           prefix: str = "") -> Timings:
+    def seconds(template: str, n: int) -> float:
+        method, path, *fields = stage.words(template, n)
+        pairs = [field.split("=", 1) for field in fields]
+        # key=text, or key:=JSON.
+        body = {key.rstrip(":"): json.loads(text) if key.endswith(":") else text
+                for key, text in pairs}
+        return call(method, path, body)[1]
+
+    for template in templates.splitlines():
+        method, path = template.split()[:2]
+        yield (f"{prefix}`{method} /{_title(path.partition('?')[0])}`",
+               statistics.median(seconds(template, n) for n in range(TIMES)) * 1e3)
+
+
+def _shim_commands(stage: Stage) -> Timings:
+    """Less the time that Docker takes to enter the container."""
+    def repeated(*words: str) -> float:
+        script = " && ".join([" ".join(words)] * SHIM_REPEATS)
+        return _time(lambda _: stage.agent.sh(script, check=True), 1)
+
+    for template in steps.SHIM_COMMANDS.splitlines():
+        yield (f"In a container, `outcall {template.split()[0]}`",
+               (repeated("outcall", *stage.words(template, 0)) - repeated("true")) / SHIM_REPEATS)
+
+
+def _first_line(command: list[str]) -> None:
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.DEVNULL) as process:
+        assert process.stdout and process.stdout.readline(), command
+        process.kill()
+
+
+def _commands(stage: Stage) -> Timings:
+    daemon = stage.daemon
     with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
-        for template in COMMANDS.splitlines():
-            title = re.sub(r"\S*{\w+}\S*", "…", template)
-            yield f"`outcall {title}`", _time(lambda n: command(template, n))
-
-
-def _calls(daemon: Daemon, client: Container) -> Timings:
-    for path in CALLS:
-        url = f"http://outcall/api/v1/{path.format(c=client.name)}"
-        taken = sorted(float(run("curl", "-fsS", "-o", "/dev/null", "-w", "%{time_total}",
-                                 "--unix-socket", daemon.socket, url).stdout) for _ in range(TIMES))
-        yield f"`GET /{path.partition('?')[0]}`", taken[TIMES // 2] * 1e3
+        Path("compose.yaml").write_text("services: {agent: {image: agent}}\n")
+        for template in steps.COMMANDS.splitlines():
+            yield f"`outcall {_title(template)}`", _time(lambda n: daemon.cli(
+                *stage.words(template, n), env={f"TOKEN{n}": "a value for the benchmark"}))
+    talker = daemon.create("talker", cmd=["sh", "-c", "while echo; do usleep 2000; done"])
+    for title, words in (("attach", ["attach", talker.name]), ("ui", ["ui", "--no-open"])):
+        yield (f"`outcall {title}`, to its first line",
+               _time(lambda _: _first_line(daemon.cli_command(*words))))
+    daemon.cli("rm", "--force", talker.name)
 
 
 def _uncached_lookups(client: Container) -> Timings:
@@ -126,6 +163,20 @@ def _uncached_lookups(client: Container) -> Timings:
             yield title, _time(lambda n: sock.send(queries[n]) and sock.recv(512), len(queries))
 
 
+def _grant(daemon: Daemon, holders: list[Container], count: int) -> None:
+    with contextlib.closing(outcall.Granter(daemon)) as granter:
+        for holder in itertools.islice(itertools.cycle(holders), count):
+            granter.send(granter.request(holder))
+
+
+def _time_after(prepare: Callable[[], object], action: Callable[[], object]) -> float:
+    taken = []
+    for _ in range(TIMES):
+        prepare()
+        taken.append(_time(lambda _: action(), 1))
+    return statistics.median(taken)
+
+
 def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
     daemon = Daemon(directory)
     daemon.state_dir.mkdir(mode=0o700)
@@ -134,25 +185,31 @@ def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
     daemon.write_rules(outcall.host_rules(size.rules, [*rig.SITES, *rig.NAMES[:200]]))
     daemon.start()
     holders = [bench.docker.managed(f"holder-{n}") for n in range(size.containers)]
-    daemon.stop()
-    starts = []
-    for _ in range(TIMES):
-        starts.append(_time(lambda _: daemon.start(), 1))
-        daemon.stop()
-    yield "Start-up, until healthy", sorted(starts)[TIMES // 2]
+    yield "Start-up, until healthy", _time_after(
+        daemon.stop, lambda: daemon.start("--agent-rule-rate", "100/60"))
 
-    daemon.start()
-    with contextlib.closing(outcall.Granter(daemon)) as granter:
-        for holder in itertools.islice(itertools.cycle(holders), size.grants):
-            granter.send(granter.request(holder))
+    def grant() -> None:
+        _grant(daemon, holders, size.grants)
+
+    yield "`POST /rules/flush`", _time_after(grant, lambda: daemon.post("/api/v1/rules/flush"))
+    yield "`outcall bridge up`", _time_after(grant, lambda: daemon.cli("bridge", "up"))
+    grant()
     yield from _uncached_lookups(holders[-1])
-    yield from _calls(daemon, holders[-1])
-    yield from _commands(daemon, holders[-1])
-    daemon.stop()
+    with contextlib.closing(Stage(daemon, "caller")) as stage:
+        yield from _calls(stage, steps.CALLS, stage.host_call)
+        yield from _calls(stage, steps.AGENT_CALLS, stage.agent_call, "In a container, ")
+        yield from _shim_commands(stage)
+    with contextlib.closing(Stage(daemon, "typist")) as stage:
+        yield from _commands(stage)
     bench.docker.remove_containers()
+    yield "`outcall bridge down`, with no containers", _time_after(
+        lambda: (daemon.cli("bridge", "up"), daemon.cli("network", "destroy")),
+        lambda: daemon.cli("bridge", "down"))
+    daemon.stop()
 
 
 def table(bench: Rig) -> str:
+    serve_registry(bench.internet.host("registry.test"))
     rows: dict[str, list[str]] = collections.defaultdict(list)
     for size in SIZES:
         with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
