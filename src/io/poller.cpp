@@ -36,7 +36,16 @@ Poller::~Poller() = default;
 
 Poller& Poller::of(const Executor& executor) {
   auto& poller = asio::use_service<Poller>(asio::query(executor, asio::execution::context));
-  if (!poller.executor_) poller.executor_ = executor;
+  if (poller.set_) return poller;
+  // If this fails for lack of descriptors, so do the waits, until the next socket tries again.
+  poller.executor_ = executor;
+  UniqueFd epoll(::epoll_create1(EPOLL_CLOEXEC));
+  asio::posix::stream_descriptor descriptor(executor);
+  ErrorCode error;
+  if (epoll) descriptor.assign(epoll.get(), error);
+  if (!epoll || error) return poller;
+  epoll.release();
+  poller.set_ = std::make_unique<Set>(Set{std::move(descriptor)});
   return poller;
 }
 
@@ -72,15 +81,7 @@ void Poller::unwatch(Slot slot, int fd) {
 
 // The set is edge-triggered, but adding or changing a member makes the kernel look at it afresh.
 bool Poller::watch(Slot slot, int fd, Readiness wanted) {
-  if (!set_) {
-    UniqueFd epoll(::epoll_create1(EPOLL_CLOEXEC));
-    asio::posix::stream_descriptor descriptor(executor_);
-    ErrorCode error;
-    if (epoll) descriptor.assign(epoll.get(), error);
-    if (!epoll || error) return false;
-    epoll.release();
-    set_ = std::make_unique<Set>(Set{std::move(descriptor)});
-  }
+  if (!set_) return false;
   Entry& entry = entries_[slot];
   epoll_event event{EPOLLET | EPOLLIN | kStoppingEvents | events_for(wanted),
                     {.u64 = std::uint64_t{entry.generation} << kGenerationShift | slot}};

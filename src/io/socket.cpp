@@ -273,6 +273,7 @@ Acceptor::Acceptor(const Executor& executor, UniqueFd listener, Handler handler)
       listener_(std::move(listener)),
       handler_(std::move(handler)),
       pause_(executor, [this] { resume(); }) {
+  Poller::of(executor);  // It takes its descriptor before clients can use them up.
   resume();
 }
 

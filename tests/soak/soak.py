@@ -116,7 +116,7 @@ def soak(options, daemon, internet):
         assert traffic.refused.seen == [] and not internet.dns.asked(traffic.refused.name), \
             "the refused host was reached"
     except AssertionError as error:
-        run.failures.append(str(error))
+        run.failures.append(f"{error}; descriptors: {descriptors(daemon)}")
     return run.failures + daemon.faults()
 
 

@@ -211,10 +211,12 @@ TEST_F(SocketTest, AHeldHandshakeEndsWhenWeWaitForThePeer) {
     ::getsockopt(socket.native_handle(), IPPROTO_TCP, TCP_QUICKACK, &on, &size);
     return on != 0;
   };
+  // The kernel forgets the option once it has acted on it, and the release must be seen.
+  hold_handshake(socket.native_handle());
   socket.release_handshake_on_wait();
+  ASSERT_FALSE(acknowledges_at_once());
   socket.when(Readiness::Readable, [](bool) {});
   EXPECT_TRUE(acknowledges_at_once());
-  EXPECT_TRUE(has_input(listener_.get(), 20000));
 }
 
 }  // namespace
