@@ -1,6 +1,6 @@
 #include "control/containers/docker_json.hpp"
 
-#include <chrono>
+#include <algorithm>
 
 #include "core/text.hpp"
 
@@ -110,13 +110,14 @@ wire::Json container_summary(const wire::Json& inspection,
 
 wire::Json container_detail(const wire::Json& inspection,
                             const std::optional<Unconfined>& unconfined) {
-  boost::json::array mounts;
+  std::vector<std::string> mounts;
   for (const wire::Json& mount : wire::array_at(inspection, "/Mounts")) {
     const bool named = wire::text_at(mount, "/Type") == "volume";
     mounts.emplace_back(fmt::format("{}:{}{}", wire::text_at(mount, named ? "/Name" : "/Source"),
                                     wire::text_at(mount, "/Destination"),
                                     wire::flag_at(mount, "/RW") ? "" : ":ro"));
   }
+  std::sort(mounts.begin(), mounts.end());  // Docker's order changes from call to call.
   boost::json::array env;
   for (const wire::Json& item : wire::array_at(inspection, "/Config/Env")) {
     const std::string_view variable = wire::text_at(item, "");
@@ -128,7 +129,7 @@ wire::Json container_detail(const wire::Json& inspection,
   wire::Json detail = container_summary(inspection, unconfined);
   boost::json::object& fields = detail.get_object();
   fields["ip_address"] = address.empty() ? wire::Json() : wire::to_json(address);
-  fields["mounts"] = std::move(mounts);
+  fields["mounts"] = wire::to_json(mounts);
   fields["env"] = std::move(env);
   return detail;
 }
