@@ -220,7 +220,10 @@ def test_a_second_run_does_not_take_the_firsts_traps_for_the_users(ada):
 
 def test_a_run_that_nobody_attends_is_swept_too(ada, docker):
     trap = ada.repository("shop") / ".git/commondir"
-    ada.agent(PLANT_COMMONDIR, "-d", "--name", "away", at="shop")
+    # A container that ended before `run` returned would be swept by `run` itself.
+    ada.agent(f"until [ -e go ]; do usleep 20000; done; {PLANT_COMMONDIR}", "-d", "--name", "away",
+              at="shop")
+    ada.sh("touch go", at="shop")
     eventually(trap.with_suffix(".untrusted").exists, "the sweep after a detached run")
     assert "while away ran" in ada.run("outcall", "rm", "away").stderr
     assert ada.run("outcall", "ps").stderr == ""
