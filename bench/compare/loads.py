@@ -3,6 +3,8 @@
 import contextlib
 import json
 import re
+import select
+import socket
 import ssl
 import statistics
 import subprocess
@@ -22,6 +24,7 @@ WARM_UP_SECONDS = 0.3
 IDLE_TUNNELS = 4000
 SERVER_HELLO_BYTES = 1400
 ENDLESS = 1 << 60
+_NETLINK_NETFILTER, _NFTABLES_EVENTS = 12, 1 << 6
 
 Plan = dict[str, Any]
 
@@ -176,6 +179,25 @@ def idle_tunnel_bytes(_: Rig, subject: Subject, by_connect: bool) -> Figure:
 def resting_megabytes(_: Rig, subject: Subject) -> Figure:
     time.sleep(1)
     return Figure(subject.resident_bytes() / 1e6)
+
+
+def grant_microseconds(times: int, begin: Callable[[int], object], finish: Callable[[], object],
+                       to_kernel: bool) -> Figure:
+    """Until the kernel announces the change, or else until the grant is finished."""
+    if not to_kernel:
+        return Figure(median_seconds(times, lambda number: (begin(number), finish())) * 1e6)
+    taken = []
+    for number in range(times):
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER) as events:
+            events.bind((0, _NFTABLES_EVENTS))
+            start = time.perf_counter()
+            begin(number)
+            # It spins, so that waking is not counted. The heartbeat is announced too.
+            while not (select.select([events], [], [], 0)[0] and b"grants" in events.recv(4096)):
+                assert time.perf_counter() < start + 10, "the kernel announced nothing"
+            taken.append(time.perf_counter() - start)
+        finish()
+    return Figure(statistics.median(taken) * 1e6)
 
 
 def median_seconds(times: int, action: Callable[[int], object]) -> float:

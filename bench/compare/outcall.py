@@ -3,10 +3,8 @@
 import contextlib
 import ipaddress
 import json
-import select
 import socket
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +20,6 @@ GRANTS = 100_000
 GRANT_HOLDERS = 32
 # Addresses that no traffic goes to.
 _GRANTED = ipaddress.ip_address("198.18.0.0")
-_NETLINK_NETFILTER, _NFTABLES_EVENTS = 12, 1 << 6
 
 
 @dataclass
@@ -73,26 +70,13 @@ class Granter:
                 f"Content-Length: {len(body)}\r\n\r\n{body}").encode()
 
     def send(self, request: bytes) -> None:
+        self.begin(request)
+        self.finish()
+
+    def begin(self, request: bytes) -> None:
         self._socket.sendall(request)
-        self._read_reply()
 
-    def seconds_to_kernel(self, request: bytes) -> float:
-        """Until the kernel announces the change. The wait spins, so that waking is not counted."""
-        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER) as events:
-            events.bind((0, _NFTABLES_EVENTS))
-            start = time.perf_counter()
-            self._socket.sendall(request)
-            while True:
-                ready = select.select([events, self._socket], [], [], 0)[0]
-                taken = time.perf_counter() - start
-                # The heartbeat is announced too.
-                if events in ready and b"grants" in events.recv(1 << 16):
-                    break
-                assert ready != [self._socket], "the answer came, and the kernel said nothing"
-        self._read_reply()
-        return taken
-
-    def _read_reply(self) -> None:
+    def finish(self) -> None:
         reply = self._socket.recv(4096)
         assert reply.startswith(b"HTTP/1.1 200") and reply.endswith((b"}", b"}\n")), reply
 

@@ -3,21 +3,22 @@
 {n} counts those times. `wide.Stage` fills in the other words in braces.
 """
 
-# A method, a path below /api/v1, and perhaps a body. Streams are timed through their commands.
+# A method, a path below /api/v1, and perhaps a body.
 CALLS = """\
 GET health
 GET containers
+GET containers?detail=true
 GET container?name={c}
 GET container/confinement
 GET image?name={image}
-POST container/create image={image} name=called-{n} start:=false cmd:=["sleep","999"]
+POST container/create image={image} name=called-{n} start:=false tty:=true cmd:=["sleep","999"]
 POST container/start name=called-{n}
 POST container/signal name=called-{n} signal:=28
+POST container/resize name=called-{n} terminal_size:={{"rows":30,"columns":90}}
 POST container/stop name=called-{n} timeout:=0
 POST container/wait name=called-{n}
 POST container/remove name=called-{n}
-POST container/pull image={remote}
-POST rule/allow container={c} destination=called-{n}.test protocol=tcp port:=5432
+POST rule/allow container={c} destination=198.19.0.{n} protocol=tcp port:=5432
 GET rules/active
 POST rules/revoke nft_handle:={handle}
 GET rules
@@ -48,7 +49,6 @@ GET proxy/intercept
 POST proxy/intercept/cache/flush
 GET dns
 GET dns/cache
-POST dns/cache/flush
 POST network/create name=called{n}
 GET network?name=called{n}
 GET networks
@@ -82,8 +82,7 @@ run --image {image} -- true
 container create --image {image} --name made-{n} -- sleep 999
 stop made-{n} --timeout 0
 rm made-{n}
-container pull --image {remote}
-grant {c} db-{n}.test:5432
+grant {c} 198.19.1.{n}:5432
 grants
 revoke {handle}
 revoke --container holder-{n}
@@ -96,7 +95,6 @@ explain --agent holder https://{site}/
 dns test {site}
 dns status
 dns cache --entries
-dns flush
 proxy status
 log
 log --blocked --agent agent7

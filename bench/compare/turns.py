@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -45,17 +44,14 @@ def _docker_run(*_: Any) -> Figure:
 
 
 def _outcall_grant(_: Rig, subject: outcall.Outcall, with_address: bool = True,
-                   whole_call: bool = False) -> Figure:
+                   to_kernel: bool = True) -> Figure:
     made = len(subject.daemon.grants())
     assert made >= outcall.GRANTS
     with contextlib.closing(outcall.Granter(subject.daemon, made)) as granter:
         requests = [granter.request(subject.client, with_address) for _ in range(_GRANTS_TIMED)]
         with rig.on_core(rig.LOAD_CORE):
-            if whole_call:
-                seconds = loads.median_seconds(len(requests), lambda n: granter.send(requests[n]))
-            else:
-                seconds = statistics.median(map(granter.seconds_to_kernel, requests))
-        return Figure(seconds * 1e6)
+            return loads.grant_microseconds(len(requests), lambda n: granter.begin(requests[n]),
+                                            granter.finish, to_kernel)
 
 
 @contextlib.contextmanager
@@ -66,12 +62,18 @@ def _grant_set(_: Rig) -> Iterator[None]:
     rig.nft("delete table inet bench")
 
 
-def _nft_grant(*_: Any) -> Figure:
-    def grant(number: int) -> None:
-        change = f"add element inet bench grants {{ 10.0.0.2 . 198.18.0.{number} . tcp . 5432 }}"
-        assert os.waitpid(os.posix_spawnp("nft", ["nft", change], os.environ), 0)[1] == 0
+def _nft_grant(*_: Any, to_kernel: bool = True) -> Figure:
+    started = []
 
-    return Figure(loads.median_seconds(50, grant) * 1e6)
+    def begin(number: int) -> None:
+        change = f"add element inet bench grants {{ 10.0.0.2 . 198.18.0.{number} . tcp . 5432 }}"
+        started.append(os.posix_spawnp("nft", ["nft", change], os.environ))
+
+    def finish() -> None:
+        assert os.waitpid(started.pop(), 0)[1] == 0
+
+    rig.nft("flush set inet bench grants")
+    return loads.grant_microseconds(50, begin, finish, to_kernel)
 
 
 def _tunnel_works(by_connect: bool) -> dict[str, Callable[[Rig, Any], Figure]]:
@@ -90,7 +92,7 @@ _DIRECT = {"direct": partial(loads.dialled, port=rig.DIRECT_PORT),
            "direct-bytes": partial(loads.download, port=rig.DIRECT_PORT)}
 _GRANTS = {"grant": _outcall_grant,
            "grant-by-name": partial(_outcall_grant, with_address=False),
-           "grant-call": partial(_outcall_grant, whole_call=True)}
+           "grant-call": partial(_outcall_grant, to_kernel=False)}
 
 TURNS = [
     Turn("Squid", peers.squid, _tunnel_works(True) | {"connect": loads.connect_tunnels} | _HTTP),
@@ -105,5 +107,6 @@ TURNS = [
     Turn("Outcall", partial(outcall.running, rules=10_000, only_sites=True), _RULES),
     Turn("Outcall", outcall.with_grants, _DIRECT | _GRANTS),
     Turn("Docker", peers.plain_docker, _DIRECT | {"run": _docker_run}),
-    Turn("nft", _grant_set, dict.fromkeys(_GRANTS, _nft_grant)),
+    Turn("nft", _grant_set, {"grant": _nft_grant, "grant-by-name": _nft_grant,
+                             "grant-call": partial(_nft_grant, to_kernel=False)}),
 ]

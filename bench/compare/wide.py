@@ -28,7 +28,8 @@ from report import number
 from rig import Rig
 
 TIMES = 5
-SHIM_REPEATS = 10
+SHIM_REPEATS = 4
+REMOTE_IMAGE = "registry.test/small"
 RULE_FILE = json.dumps({"version": "1", "rules": [
     {"id": "asked", "hosts": ["asked.test"], "action": "allow"}]})
 
@@ -50,7 +51,7 @@ def _time(action: Callable[[int], object], times: int = TIMES) -> float:
 
 
 def _title(template: str) -> str:
-    return re.sub(r"[^\s/]*{\w+}[^\s/]*", "…", template)
+    return re.sub(r"[^\s/=]*{\w+}[^\s/]*", "…", template)
 
 
 class Stage:
@@ -80,7 +81,7 @@ class Stage:
     def words(self, template: str, n: int) -> list[str]:
         return [word.format(
             n=n, c=self.name, image=layout.BUSYBOX_IMAGE, site=rig.SITES[0], rule_file=RULE_FILE,
-            remote=f"registry.test/{self.agent.id}{n}", rules=self.daemon.rules_dir,
+            rules=self.daemon.rules_dir,
             handle=self._handles[n], request=self._requests[n], question=self._questions[n],
             other_request=self._requests[TIMES + n], other_question=self._questions[TIMES + n])
             for word in template.split()]
@@ -117,7 +118,7 @@ def _calls(stage: Stage, templates: str, call: Callable[..., tuple[Any, float]],
 
     for template in templates.splitlines():
         method, path = template.split()[:2]
-        yield (f"{prefix}`{method} /{_title(path.partition('?')[0])}`",
+        yield (f"{prefix}`{method} /{_title(path)}`",
                statistics.median(seconds(template, n) for n in range(TIMES)) * 1e3)
 
 
@@ -125,7 +126,7 @@ def _shim_commands(stage: Stage) -> Timings:
     """Less the time that Docker takes to enter the container."""
     def repeated(*words: str) -> float:
         script = " && ".join([" ".join(words)] * SHIM_REPEATS)
-        return _time(lambda _: stage.agent.sh(script, check=True), 1)
+        return _time(lambda _: stage.agent.sh(script, check=True))
 
     for template in steps.SHIM_COMMANDS.splitlines():
         yield (f"In a container, `outcall {template.split()[0]}`",
@@ -147,7 +148,8 @@ def _commands(stage: Stage) -> Timings:
             yield f"`outcall {_title(template)}`", _time(lambda n: daemon.cli(
                 *stage.words(template, n), env={f"TOKEN{n}": "a value for the benchmark"}))
     talker = daemon.create("talker", cmd=["sh", "-c", "while echo; do usleep 2000; done"])
-    for title, words in (("attach", ["attach", talker.name]), ("ui", ["ui", "--no-open"])):
+    for title, words in (("attach", ["attach", talker.name]), ("log --follow", ["log", "--follow"]),
+                         ("ui", ["ui", "--no-open"])):
         yield (f"`outcall {title}`, to its first line",
                _time(lambda _: _first_line(daemon.cli_command(*words))))
     daemon.cli("rm", "--force", talker.name)
@@ -177,6 +179,23 @@ def _time_after(prepare: Callable[[], object], action: Callable[[], object]) -> 
     return statistics.median(taken)
 
 
+def _removals(daemon: Daemon, client: Container) -> Timings:
+    """What would have nothing to do the second time."""
+    def look_up() -> None:
+        for name in rig.NAMES[:200]:
+            client.resolve(name, server=layout.GATEWAY)
+
+    def remove_image() -> None:
+        run("docker", "rmi", REMOTE_IMAGE, check=False)
+
+    for prepare, words, path, body in (
+            (look_up, ["dns", "flush"], "dns/cache/flush", {}),
+            (remove_image, ["container", "pull", "--image", REMOTE_IMAGE], "container/pull",
+             {"image": REMOTE_IMAGE})):
+        yield f"`POST /{path}`", _time_after(prepare, lambda: daemon.post(f"/api/v1/{path}", body))
+        yield f"`outcall {' '.join(words[:2])}`", _time_after(prepare, lambda: daemon.cli(*words))
+
+
 def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
     daemon = Daemon(directory)
     daemon.state_dir.mkdir(mode=0o700)
@@ -201,6 +220,10 @@ def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
         yield from _shim_commands(stage)
     with contextlib.closing(Stage(daemon, "typist")) as stage:
         yield from _commands(stage)
+    yield "`GET /metrics`", statistics.median(
+        float(run("curl", "-fsS", "-o", "/dev/null", "-w", "%{time_total}", "--unix-socket",
+                  daemon.socket, "http://outcall/metrics").stdout) for _ in range(TIMES)) * 1e3
+    yield from _removals(daemon, holders[-1])
     bench.docker.remove_containers()
     yield "`outcall bridge down`, with no containers", _time_after(
         lambda: (daemon.cli("bridge", "up"), daemon.cli("network", "destroy")),
