@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import DEADLINE, eventually, layout, run
+from lab import DEADLINE, eventually, kernel, layout, run
 from lab.docker import MACHINE_PROGRAMS
 from lab.registry import serve_registry
 from lab.terminal import Terminal
@@ -185,6 +185,41 @@ def test_an_interrupt_reaches_a_shells_child(daemon, how):
     with started(daemon, *command, "--", "sh", "-c", script) as process:
         process.send_signal(signal.SIGINT)
         assert process.wait(DEADLINE) == 9
+
+
+@contextlib.contextmanager
+def unanswered(daemon, *arguments):
+    """The CLI, once it has called a daemon that hangs until `resume` is called."""
+    with contextlib.ExitStack() as hang:
+        hang.enter_context(daemon.hung())
+        with subprocess.Popen(daemon.cli_command(*arguments), stdin=subprocess.DEVNULL,
+                              stdout=subprocess.PIPE) as process:
+            try:
+                eventually(lambda: any(
+                    f"pid={process.pid}," in line and line.split()[3] != "0"
+                    for line in run("ss", "--unix", "--processes").stdout.splitlines()), "the call")
+                yield process, hang.close
+            finally:
+                process.kill()
+
+
+def test_an_exec_gets_a_signal_that_comes_before_the_daemons_answer(daemon):
+    shop = daemon.create()
+    script = "trap 'exit 9' TERM; touch /tmp/up; while :; do sleep 0.05; done"
+    with unanswered(daemon, "exec", shop.name, "sh", "-c", script) as (process, resume):
+        process.send_signal(signal.SIGSTOP)
+        eventually(lambda: kernel.status(process.pid)["State"].startswith("T"), "the CLI to stop")
+        resume()
+        eventually(lambda: shop.sh("ls /tmp").stdout == "up\n", "the command")
+        process.terminate()
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(DEADLINE) == 9
+
+
+def test_a_signal_ends_an_exec_that_does_not_start(daemon):
+    with unanswered(daemon, "exec", daemon.create().name, "true") as (process, _):
+        process.terminate()
+        assert process.wait(DEADLINE) == -signal.SIGTERM
 
 
 def test_an_exec_ends_with_its_client(daemon):

@@ -132,10 +132,7 @@ Result<int> print_logs(const Arguments& arguments, const Client& client) {
   return 0;
 }
 
-Result<Ending> join_process(const Client& client, Result<Stream> stream,
-                            std::string_view on_leaving) {
-  if (!stream) return fail(stream);
-  auto ending = pass_through(client, std::move(*stream));
+Result<Ending> with_notices(Result<Ending> ending, std::string_view on_leaving) {
   if (ending && !ending->notice.empty()) print_notice(ending->notice);
   if (ending && ending->kind == Ending::Kind::Detached) print_notice(on_leaving);
   return ending;
@@ -146,7 +143,7 @@ Result<int> attach_to_container(const Arguments& arguments, const Client& client
   auto stream = client.open("/container/attach", wire::to_json(request));
   if (!stream) return fail(stream);
   const std::string id = stream->field(wire::kContainerIdField);
-  const auto ending = join_process(client, std::move(stream), "detached");
+  const auto ending = with_notices(pass_through(client, std::move(*stream)), "detached");
   if (!ending) return fail(ending);
   if (ending->kind != Ending::Kind::Exited) return ending->status;
   return Conclusion().conclude(client, id, full_name_of(client, id).value_or(request.name),
@@ -163,15 +160,15 @@ Result<int> exec_command(const Arguments& arguments, const Client& client) {
     request.terminal_size = terminal_size();
     request.env = terminal_variables();
   }
-  auto stream = client.open("/container/exec", wire::to_json(request));
-  const std::string refusal = stream ? "" : stream.error().message;
+  const auto ending = start_and_pass_through(
+      client, [&] { return client.open("/container/exec", wire::to_json(request)); });
+  const std::string refusal = ending ? "" : ending.error().message;
   const bool absent = refusal.starts_with(wire::kNoSuchProgram);
   if (absent || refusal.starts_with(wire::kCannotExecute)) {
     print_notice(refusal);
     return absent ? kNotFoundStatus : kNotExecutableStatus;
   }
-  return join_process(client, std::move(stream), "hung up on the command; the container runs on")
-      .map(&Ending::status);
+  return with_notices(ending, "hung up on the command; the container runs on").map(&Ending::status);
 }
 
 // For the commands by which a user comes back to a run that ended unattended.

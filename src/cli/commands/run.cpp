@@ -54,8 +54,12 @@ Result<int> run_attached(const Client& client, const RunSession& session,
   auto stream = client.open("/container/attach", session.target());
   if (!stream) return fail(stream);
   bool started = false;
-  const auto ending = pass_through(client, std::move(*stream),
-                                   [&] { return start().map([&] { started = true; }); });
+  const auto ending = start_and_pass_through(client, [&] {
+    return start().map([&] {
+      started = true;
+      return std::move(*stream);
+    });
+  });
   if (!ending && !started) return fail(ending);
   if (!ending) {
     return fail(Fault::Unavailable,

@@ -9,9 +9,9 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 
+#include "cli/run/caught_signals.hpp"
 #include "cli/run/filters.hpp"
 #include "cli/run/screen_modes.hpp"
 #include "cli/run/terminal.hpp"
@@ -44,44 +44,6 @@ Ending exit_of(const wire::Json& report) {
   return ending;
 }
 
-// While it lives, the signals meant for the container arrive on `fd`, in every later thread too.
-class CaughtSignals {
- public:
-  CaughtSignals() {
-    sigset_t caught;
-    sigemptyset(&caught);
-    for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH}) {
-      // Under nohup, say, the container should not hear of it either.
-      struct sigaction action {};
-      ::sigaction(number, nullptr, &action);
-      if (action.sa_handler != SIG_IGN) sigaddset(&caught, number);
-    }
-    fd_ = io::UniqueFd(::signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK));
-    ::pthread_sigmask(SIG_BLOCK, &caught, &before_);
-    // A closed pipe, and a read from the background, then show as errors.
-    std::signal(SIGPIPE, SIG_IGN);
-    std::signal(SIGTTIN, SIG_IGN);
-  }
-  CaughtSignals(const CaughtSignals&) = delete;
-  CaughtSignals& operator=(const CaughtSignals&) = delete;
-  ~CaughtSignals() {
-    // One that came too late for the process must not replace its exit status.
-    while (take() != 0) continue;
-    ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-  }
-
-  int fd() const { return fd_.get(); }
-  // 0 if none is waiting.
-  int take() const {
-    signalfd_siginfo info{};
-    return ::read(fd(), &info, sizeof(info)) > 0 ? static_cast<int>(info.ssi_signo) : 0;
-  }
-
- private:
-  io::UniqueFd fd_;
-  sigset_t before_{};
-};
-
 // Input and output each have a thread, as the caller's descriptors may be files, which cannot be
 // watched, and are shared, so must not be made non-blocking.
 class Passthrough {
@@ -92,16 +54,12 @@ class Passthrough {
     if (!exec_id.empty()) process_["exec_id"] = exec_id;
   }
 
-  Result<Ending> run(const std::function<Result<>()>& start) {
-    const CaughtSignals signals;
+  Result<Ending> run(const CaughtSignals& signals, bool is_new) {
     if (!ended_ || signals.fd() < 0) return fail_errno("cannot watch for signals");
-    if (start) {
-      if (const auto started = start(); !started) return fail(started);
-    }
     const bool takes_input = stream_.field(wire::kInputField) == "true";
     std::optional<RawTerminal> raw;
     if (takes_input && has_terminal(stream_) && owns_terminal()) raw.emplace();
-    if (raw && !start && !process_.contains("exec_id")) provoke_redraw();
+    if (raw && !is_new) provoke_redraw();
     resize();
 
     Result<Ending> ending;
@@ -234,9 +192,18 @@ bool copy_output(Stream& stream, const std::function<bool(int, std::string_view)
   return true;
 }
 
-Result<Ending> pass_through(const Client& client, Stream stream,
-                            const std::function<Result<>()>& start) {
-  return Passthrough(client, std::move(stream)).run(start);
+Result<Ending> pass_through(const Client& client, Stream stream) {
+  const CaughtSignals signals;
+  return Passthrough(client, std::move(stream)).run(signals, false);
+}
+
+Result<Ending> start_and_pass_through(const Client& client,
+                                      const std::function<Result<Stream>()>& start) {
+  const CaughtSignals signals;
+  Result<Stream> stream;
+  signals.keep_during([&] { stream = start(); });
+  if (!stream) return fail(stream);
+  return Passthrough(client, std::move(*stream)).run(signals, true);
 }
 
 }  // namespace outcall::cli

@@ -21,8 +21,11 @@ struct Ending {
 };
 
 // Joins this process's input, output, terminal and signals to the process behind an attach or exec
-// stream, until it exits or the user leaves it. `start` runs once no signal can be missed.
-[[nodiscard]] Result<Ending> pass_through(const Client& client, Stream stream,
-                                          const std::function<Result<>()>& start = {});
+// stream, until it exits or the user leaves it.
+[[nodiscard]] Result<Ending> pass_through(const Client& client, Stream stream);
+// The same for the process that `start` starts. It runs before the daemon has said so, and misses
+// no signal from then on.
+[[nodiscard]] Result<Ending> start_and_pass_through(const Client& client,
+                                                    const std::function<Result<Stream>()>& start);
 
 }  // namespace outcall::cli
