@@ -46,7 +46,6 @@ GET ca/status
 GET ca/bundle
 GET proxy
 GET proxy/intercept
-POST proxy/intercept/cache/flush
 GET dns
 GET dns/cache
 POST network/create name=called{n}

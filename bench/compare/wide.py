@@ -9,7 +9,7 @@ import socket
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,16 +20,15 @@ from lab.docker import Container
 from lab.registry import serve_registry
 from lab.util import eventually, run
 
+import chores
 import outcall
 import rig
 import steps
-from loads import median_seconds
 from report import number
 from rig import Rig
+from timing import TIMES, Timings, time_after, timed
 
-TIMES = 5
 SHIM_REPEATS = 4
-REMOTE_IMAGE = "registry.test/small"
 RULE_FILE = json.dumps({"version": "1", "rules": [
     {"id": "asked", "hosts": ["asked.test"], "action": "allow"}]})
 
@@ -42,12 +41,6 @@ class Size(NamedTuple):
 
 
 SIZES = [Size(10, 500, 1000, 100_000), Size(100, 5000, 10_000, 1_000_000)]
-
-Timings = Iterator[tuple[str, float]]
-
-
-def _time(action: Callable[[int], object], times: int = TIMES) -> float:
-    return median_seconds(times, action) * 1e3
 
 
 def _title(template: str) -> str:
@@ -126,7 +119,7 @@ def _shim_commands(stage: Stage) -> Timings:
     """Less the time that Docker takes to enter the container."""
     def repeated(*words: str) -> float:
         script = " && ".join([" ".join(words)] * SHIM_REPEATS)
-        return _time(lambda _: stage.agent.sh(script, check=True))
+        return timed(lambda _: stage.agent.sh(script, check=True))
 
     for template in steps.SHIM_COMMANDS.splitlines():
         yield (f"In a container, `outcall {template.split()[0]}`",
@@ -145,13 +138,13 @@ def _commands(stage: Stage) -> Timings:
     with tempfile.TemporaryDirectory() as workspace, contextlib.chdir(workspace):
         Path("compose.yaml").write_text("services: {agent: {image: agent}}\n")
         for template in steps.COMMANDS.splitlines():
-            yield f"`outcall {_title(template)}`", _time(lambda n: daemon.cli(
+            yield f"`outcall {_title(template)}`", timed(lambda n: daemon.cli(
                 *stage.words(template, n), env={f"TOKEN{n}": "a value for the benchmark"}))
     talker = daemon.create("talker", cmd=["sh", "-c", "while echo; do usleep 2000; done"])
     for title, words in (("attach", ["attach", talker.name]), ("log --follow", ["log", "--follow"]),
                          ("ui", ["ui", "--no-open"])):
         yield (f"`outcall {title}`, to its first line",
-               _time(lambda _: _first_line(daemon.cli_command(*words))))
+               timed(lambda _: _first_line(daemon.cli_command(*words))))
     daemon.cli("rm", "--force", talker.name)
 
 
@@ -162,7 +155,7 @@ def _uncached_lookups(client: Container) -> Timings:
             client.connect(layout.GATEWAY, 53, socket.SOCK_DGRAM) as filtered:
         upstream.connect((layout.RESOLVER, 53))
         for title, sock in (("An uncached lookup", filtered), ("Its upstream alone", upstream)):
-            yield title, _time(lambda n: sock.send(queries[n]) and sock.recv(512), len(queries))
+            yield title, timed(lambda n: sock.send(queries[n]) and sock.recv(512), len(queries))
 
 
 def _grant(daemon: Daemon, holders: list[Container], count: int) -> None:
@@ -171,47 +164,23 @@ def _grant(daemon: Daemon, holders: list[Container], count: int) -> None:
             granter.send(granter.request(holder))
 
 
-def _time_after(prepare: Callable[[], object], action: Callable[[], object]) -> float:
-    taken = []
-    for _ in range(TIMES):
-        prepare()
-        taken.append(_time(lambda _: action(), 1))
-    return statistics.median(taken)
-
-
-def _removals(daemon: Daemon, client: Container) -> Timings:
-    """What would have nothing to do the second time."""
-    def look_up() -> None:
-        for name in rig.NAMES[:200]:
-            client.resolve(name, server=layout.GATEWAY)
-
-    def remove_image() -> None:
-        run("docker", "rmi", REMOTE_IMAGE, check=False)
-
-    for prepare, words, path, body in (
-            (look_up, ["dns", "flush"], "dns/cache/flush", {}),
-            (remove_image, ["container", "pull", "--image", REMOTE_IMAGE], "container/pull",
-             {"image": REMOTE_IMAGE})):
-        yield f"`POST /{path}`", _time_after(prepare, lambda: daemon.post(f"/api/v1/{path}", body))
-        yield f"`outcall {' '.join(words[:2])}`", _time_after(prepare, lambda: daemon.cli(*words))
-
-
 def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
     daemon = Daemon(directory)
     daemon.state_dir.mkdir(mode=0o700)
     run(layout.ROOT / "build/bench/audit_fill", daemon.state_dir / "audit.db", size.records,
         timeout=600)
-    daemon.write_rules(outcall.host_rules(size.rules, [*rig.SITES, *rig.NAMES[:200]]))
+    daemon.write_rules([*outcall.host_rules(size.rules - 1, [*rig.SITES, *rig.NAMES[:200]]),
+                        chores.INTERCEPTING_RULE])
     daemon.start()
     holders = [bench.docker.managed(f"holder-{n}") for n in range(size.containers)]
-    yield "Start-up, until healthy", _time_after(
+    yield "Start-up, until healthy", time_after(
         daemon.stop, lambda: daemon.start("--agent-rule-rate", "100/60"))
 
     def grant() -> None:
         _grant(daemon, holders, size.grants)
 
-    yield "`POST /rules/flush`", _time_after(grant, lambda: daemon.post("/api/v1/rules/flush"))
-    yield "`outcall bridge up`", _time_after(grant, lambda: daemon.cli("bridge", "up"))
+    yield "`POST /rules/flush`", time_after(grant, lambda: daemon.post("/api/v1/rules/flush"))
+    yield "`outcall bridge up`", time_after(grant, lambda: daemon.cli("bridge", "up"))
     grant()
     yield from _uncached_lookups(holders[-1])
     with contextlib.closing(Stage(daemon, "caller")) as stage:
@@ -223,9 +192,11 @@ def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
     yield "`GET /metrics`", statistics.median(
         float(run("curl", "-fsS", "-o", "/dev/null", "-w", "%{time_total}", "--unix-socket",
                   daemon.socket, "http://outcall/metrics").stdout) for _ in range(TIMES)) * 1e3
-    yield from _removals(daemon, holders[-1])
+    yield from chores.flushes(daemon, holders[-1])
+    yield from chores.images(daemon)
+    yield from chores.service(daemon)
     bench.docker.remove_containers()
-    yield "`outcall bridge down`, with no containers", _time_after(
+    yield "`outcall bridge down`, with no containers", time_after(
         lambda: (daemon.cli("bridge", "up"), daemon.cli("network", "destroy")),
         lambda: daemon.cli("bridge", "down"))
     daemon.stop()
