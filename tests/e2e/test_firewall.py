@@ -72,6 +72,15 @@ def test_the_host_itself_cannot_use_the_listeners(daemon):
             socket.create_connection((layout.GATEWAY, port), DEADLINE)
 
 
+def test_a_proxy_on_another_address_serves_containers_alone(stopped_daemon, internet):
+    daemon = stopped_daemon.start("--proxy-addr", f"{layout.HOST_ADDRESS}:3128")
+    daemon.allow("allowed.test")
+    assert daemon.create().curl("http://allowed.test/").stdout == internet["allowed.test"].greeting
+    for listener in ((layout.GATEWAY, 53), (layout.HOST_ADDRESS, 3128)):
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(listener, DEADLINE)
+
+
 def test_a_refused_packet_is_audited(daemon, docker, internet):
     origin, scout = internet.host("db.test"), docker.managed()
     assert rcode(scout, "wake.local") == "NXDOMAIN"

@@ -27,7 +27,7 @@ namespace {
 using namespace nft;
 using namespace std::chrono_literals;
 
-constexpr std::array kProtocols{Protocol::Tcp, Protocol::Udp};
+constexpr std::array kProtocols{Protocol::Udp, Protocol::Tcp};
 constexpr std::uint16_t kDnsPort = 53;
 constexpr std::uint32_t kRefusalsPerSecond = 20;
 constexpr std::uint32_t kRefusalBurst = 200;
@@ -68,6 +68,9 @@ Rule& alive(Rule& rule) {
   return rule.in({kNfproto}, kGrantsBeat);
 }
 
+// Each packet of a container meets both copies of these rules, and pays for each field that they
+// read, but for those of the IP and transport headers, which the kernel reads inline. So what is
+// most common is settled first.
 class Writer {
  public:
   Writer(Batch& batch, const PolicyPlaces& places, const Table& table)
@@ -168,12 +171,18 @@ class Writer {
     return {exact, places_.bridge + '-'};
   }
 
+  static Rule to_address_of(const Endpoint& listener) {
+    Rule rule;
+    rule.ipv4().is(kIpDaddr, bytes_of(listener.address.v4().value_or(Ipv4{})));
+    return rule;
+  }
+
   // A rule for each of the daemon's listeners, which lacks its verdict.
   std::vector<Rule> to_listeners() const {
     std::vector<Rule> rules;
     const auto add = [&](const Endpoint& listener, Protocol protocol) {
-      const Bytes address = bytes_of(listener.address.v4().value_or(Ipv4{}));
-      rules.emplace_back().ipv4().is(kIpDaddr, address).to_port(protocol, listener.port);
+      Rule& rule = rules.emplace_back(to_address_of(listener));
+      rule.is(kIpProtocol, bytes_of(protocol)).is(kDport, port_bytes(listener.port));
     };
     if (places_.proxy) add(*places_.proxy, Protocol::Tcp);
     for (const Protocol protocol : kProtocols) add(places_.dns, protocol);
@@ -185,13 +194,13 @@ class Writer {
   }
 
   // Whatever `name` lets fall through is dropped, so emptying that chain opens nothing.
-  // The sorting chain is only `from` continued: it lets the host's other packets cost one test.
+  // The sorting chain is only `from` continued, for all but the first bridge.
   void hand_over(const Batch::Chain& from, const Field& interface, const std::string& name) {
+    const auto [first, further] = bridges();
     const auto sorting = chain("maybe_" + name);
-    for (const Bytes& bridge : bridges()) {
-      sorting.add(Rule().is(interface, bridge).jump(name));
-      sorting.add(Rule().is(interface, bridge).drop());
-    }
+    sorting.add(Rule().is(interface, further).jump(name));
+    for (const Bytes& bridge : bridges()) sorting.add(Rule().is(interface, bridge).drop());
+    from.add(Rule().is(interface, first).jump(name));
     from.add(Rule().is(interface, places_.bridge).jump("maybe_" + name));
   }
 
@@ -242,8 +251,12 @@ class Writer {
     // A bridge hands some link-local frames, LLDP's among them, past all its hooks and to the host
     // as if from the port itself. No honest IP packet has such an address.
     prerouting.add(Rule().is(kIiftype, kEthernet).is(kEtherDaddr, kLinkLocalPrefix).drop());
-    prerouting.add(Rule().has_any(kMark, host_order(kBoundMark)).accept());
-    for (const Bytes& bridge : bridges()) prerouting.add(Rule().is(kIifname, bridge).drop());
+    const auto unbound = chain("maybe_unbound");
+    for (const Bytes& bridge : bridges()) unbound.add(Rule().is(kIifname, bridge).drop());
+    prerouting.add(Rule()
+                       .has_none(kMark, host_order(kBoundMark))
+                       .is(kIifname, places_.bridge)
+                       .jump("maybe_unbound"));
   }
 
   // A late or repeated segment of a healthy connection is invalid, and must not reset it.
@@ -277,10 +290,16 @@ class Writer {
     to_host.add(Rule().jump("granted"));
     to_host.add(Rule().go_to("refuse"));
 
+    const auto strangers = chain("strangers");
+    strangers.add(Rule().has_any(kCtState, kRelated).accept());  // The resets of `from_host`.
+    for (Rule& rule : to_listeners()) strangers.add(rule.go_to("turn_away"));
+
     const auto input = chain("input", Hook{NF_INET_LOCAL_IN, filter_priority(table_)});
     hand_over(input, kIifname, "to_host");
-    input.add(Rule().has_any(kCtState, kRelated).accept());  // The resets of `from_host`.
-    for (Rule& rule : to_listeners()) input.add(rule.go_to("turn_away"));
+    input.add(to_address_of(places_.dns).jump("strangers"));
+    if (places_.proxy && places_.proxy->address != places_.dns.address) {
+      input.add(to_address_of(*places_.proxy).jump("strangers"));
+    }
   }
 
   void output() {

@@ -38,6 +38,7 @@ const Field kEtherSaddr{Source::Header, NFT_PAYLOAD_LL_HEADER, 6, Type::Mac, 6};
 const Field kEtherType{Source::Header, NFT_PAYLOAD_LL_HEADER, 2, Type::None, 12};
 const Field kArpSaddrEther{Source::Header, NFT_PAYLOAD_NETWORK_HEADER, 6, Type::Mac, 8};
 const Field kArpSaddrIp{Source::Header, NFT_PAYLOAD_NETWORK_HEADER, 4, Type::Address, 14};
+const Field kIpProtocol{Source::Header, NFT_PAYLOAD_NETWORK_HEADER, 1, Type::Protocol, 9};
 const Field kIpSaddr{Source::Header, NFT_PAYLOAD_NETWORK_HEADER, 4, Type::Address, 12};
 const Field kIpDaddr{Source::Header, NFT_PAYLOAD_NETWORK_HEADER, 4, Type::Address, 16};
 const Field kDport{Source::Header, NFT_PAYLOAD_TRANSPORT_HEADER, 2, Type::Port, 2};

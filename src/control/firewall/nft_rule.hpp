@@ -56,7 +56,7 @@ using Fields = std::vector<Field>;
 // Named as in nft.
 extern const Field kIif, kOif, kIifname, kOifname, kIiftype, kMark, kNfproto, kL4proto, kPkttype;
 extern const Field kEtherDaddr, kEtherSaddr, kEtherType, kArpSaddrEther, kArpSaddrIp;
-extern const Field kIpSaddr, kIpDaddr, kDport, kTcpFlags;
+extern const Field kIpProtocol, kIpSaddr, kIpDaddr, kDport, kTcpFlags;
 extern const Field kCtState, kCtDirection, kCtMark, kCtProtocol;
 extern const Field kCtOriginalSaddr, kCtOriginalDaddr, kCtOriginalDport;
 
