@@ -9,6 +9,7 @@ import socket
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -164,6 +165,14 @@ def _grant(daemon: Daemon, holders: list[Container], count: int) -> None:
             granter.send(granter.request(holder))
 
 
+def _start(daemon: Daemon) -> None:
+    """The lab's own wait backs off, and would overshoot."""
+    daemon.start("--agent-rule-rate", "100/60", wait=False)
+    while daemon.process.poll() is None and not daemon.ready():
+        time.sleep(0.002)
+    daemon.wait_ready()
+
+
 def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
     daemon = Daemon(directory)
     daemon.state_dir.mkdir(mode=0o700)
@@ -173,8 +182,7 @@ def _timings(bench: Rig, size: Size, directory: Path) -> Timings:
                         chores.INTERCEPTING_RULE])
     daemon.start()
     holders = [bench.docker.managed(f"holder-{n}") for n in range(size.containers)]
-    yield "Start-up, until healthy", time_after(
-        daemon.stop, lambda: daemon.start("--agent-rule-rate", "100/60"))
+    yield "Start-up, until healthy", time_after(daemon.stop, lambda: _start(daemon))
 
     def grant() -> None:
         _grant(daemon, holders, size.grants)
