@@ -84,6 +84,15 @@ io::Task<Result<Stream>> take_stream(io::ClientRequest request) {
   co_return stream;
 }
 
+Result<pid_t, int> peer_of(const io::UniqueFd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
+    return tl::unexpected(errno);
+  }
+  return peer.pid;
+}
+
 }  // namespace
 
 std::string Stream::field(std::string_view name) const {
@@ -129,6 +138,19 @@ Result<Stream> Client::follow(std::string_view path, std::optional<std::int64_t>
   io::ClientRequest request = request_for(socket_path_, "GET", path, {}, kPatience);
   if (last_id) request.fields.emplace_back("Last-Event-ID", std::to_string(*last_id));
   return io::block_on(take_stream(std::move(request)));
+}
+
+Result<pid_t, int> Client::daemon_pid() const {
+  const auto address = io::SocketAddress::of_path(socket_path_);
+  if (!address) return tl::unexpected(ENAMETOOLONG);
+  const io::UniqueFd fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (::connect(fd.get(), address->get(), address->size) != 0) return tl::unexpected(errno);
+  return peer_of(fd);
+}
+
+Result<> Client::check_same_daemon(const Stream& stream) const {
+  if (daemon_pid() == peer_of(stream.socket)) return {};
+  return fail(Fault::Unavailable, "outcalld was stopped or restarted");
 }
 
 }  // namespace outcall::cli

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <sys/types.h>
+
 #include "core/result.hpp"
 #include "io/fd.hpp"
 #include "wire/json.hpp"
@@ -47,6 +49,12 @@ class Client {
   // Server-sent events: those after `last_id`, or else from now on.
   [[nodiscard]] Result<Stream> follow(std::string_view path,
                                       std::optional<std::int64_t> last_id = {}) const;
+
+  // Who listens on the socket, or an errno. The kernel says, so there is no PID file to go stale.
+  [[nodiscard]] Result<pid_t, int> daemon_pid() const;
+  // Fails unless the daemon that gave `stream` still listens. A reader that was held up over a
+  // restart would otherwise take the end of that daemon for the end of the stream.
+  [[nodiscard]] Result<> check_same_daemon(const Stream& stream) const;
 
  private:
   std::string socket_path_;

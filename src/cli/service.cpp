@@ -14,7 +14,6 @@
 
 #include "cli/command.hpp"
 #include "cli/subprocess.hpp"
-#include "io/socket.hpp"
 
 namespace outcall::cli {
 namespace {
@@ -61,20 +60,6 @@ std::filesystem::path log_path_of(const Client& client) {
   return std::filesystem::path(client.socket_path()).replace_filename("outcalld.log");
 }
 
-// The kernel says who listens on the socket, so there is no PID file to go stale.
-Result<pid_t, int> listening_daemon(const Client& client) {
-  const auto address = io::SocketAddress::of_path(client.socket_path());
-  if (!address) return tl::unexpected(ENAMETOOLONG);
-  const io::UniqueFd fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  if (::connect(fd.get(), address->get(), address->size) != 0 ||
-      ::getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    return tl::unexpected(errno);
-  }
-  return peer.pid;
-}
-
 tl::unexpected<Error> needs_root(const Client& client, std::string_view verb) {
   return fail(Fault::Forbidden, "only root can {} the daemon; run: {}", verb,
               as_root(client, verb));
@@ -118,7 +103,7 @@ Result<wire::Json> await_health(const Client& client, std::optional<pid_t> child
   const auto give_up = std::chrono::steady_clock::now() + kDaemonPatience;
   for (;; std::this_thread::sleep_for(kHealthPoll)) {
     auto health = client.within(kDaemonPatience).get("/health");
-    if (health || listening_daemon(client) == tl::unexpected(EACCES)) return health;
+    if (health || client.daemon_pid() == tl::unexpected(EACCES)) return health;
     if (child && ::waitpid(*child, nullptr, WNOHANG) != 0) {
       return failed_start(client, "outcalld failed to start:");
     }
@@ -151,7 +136,7 @@ std::string as_root(const Client& client, std::string_view verb) {
 }
 
 bool is_daemon_present(const Client& client) {
-  const auto pid = listening_daemon(client);
+  const auto pid = client.daemon_pid();
   return pid || pid.error() == EACCES;
 }
 
@@ -181,7 +166,7 @@ Result<bool> stop_service(const Client& client) {
   if (is_systemd_unit(client) && !systemctl("stop")) {
     return fail(Fault::Internal, "systemd did not stop {}", kUnit);
   }
-  if (const auto pid = listening_daemon(client)) {
+  if (const auto pid = client.daemon_pid()) {
     if (const auto ended = terminate(*pid); !ended) return fail(ended);
   }
   return present;

@@ -187,6 +187,18 @@ def test_an_interrupt_reaches_a_shells_child(daemon, how):
         assert process.wait(DEADLINE) == 9
 
 
+def has_queued(process, queue):
+    """Whether one of its Unix sockets has bytes in the "Recv-Q" or "Send-Q" of `ss`."""
+    head, *lines = run("ss", "--unix", "--processes").stdout.splitlines()
+    column = head.split().index(queue)
+    return any(f"pid={process.pid}," in line and line.split()[column] != "0" for line in lines)
+
+
+def suspend(process):
+    process.send_signal(signal.SIGSTOP)
+    eventually(lambda: kernel.status(process.pid)["State"].startswith("T"), "the CLI to stop")
+
+
 @contextlib.contextmanager
 def unanswered(daemon, *arguments):
     """The CLI, once it has called a daemon that hangs until `resume` is called."""
@@ -195,21 +207,19 @@ def unanswered(daemon, *arguments):
         with subprocess.Popen(daemon.cli_command(*arguments), stdin=subprocess.DEVNULL,
                               stdout=subprocess.PIPE) as process:
             try:
-                eventually(lambda: any(
-                    f"pid={process.pid}," in line and line.split()[3] != "0"
-                    for line in run("ss", "--unix", "--processes").stdout.splitlines()), "the call")
+                eventually(lambda: has_queued(process, "Send-Q"), "the call")
                 yield process, hang.close
             finally:
                 process.kill()
 
 
-def test_an_exec_gets_a_signal_that_comes_before_the_daemons_answer(daemon):
+def test_an_exec_gets_a_signal_that_comes_before_the_cli_knows_of_it(daemon):
     shop = daemon.create()
     script = "trap 'exit 9' TERM; touch /tmp/up; while :; do sleep 0.05; done"
     with unanswered(daemon, "exec", shop.name, "sh", "-c", script) as (process, resume):
-        process.send_signal(signal.SIGSTOP)
-        eventually(lambda: kernel.status(process.pid)["State"].startswith("T"), "the CLI to stop")
+        suspend(process)
         resume()
+        eventually(lambda: has_queued(process, "Recv-Q"), "the answer")
         eventually(lambda: shop.sh("ls /tmp").stdout == "up\n", "the command")
         process.terminate()
         process.send_signal(signal.SIGCONT)
@@ -241,7 +251,8 @@ def test_an_exec_ends_with_its_client(daemon):
     # Neither closing its output nor leaving a server behind is a hang-up.
     done = daemon.cli("exec", shop.name, "sh", "-c", "exec >&- 2>&-; sleep 602 & sleep 0.3; exit 7",
                       check=False)
-    assert done.returncode == 7 and sleeping() == ["sleep 602"]
+    assert done.returncode == 7
+    eventually(lambda: sleeping() == ["sleep 602"], "the server")
 
 
 def test_nothing_is_left_when_the_cli_is_interrupted_or_killed(daemon, docker):
@@ -272,6 +283,20 @@ def test_a_run_outlives_the_daemon(daemon, docker):
     assert daemon.cli("exec", "long", "echo", "still here").stdout == "still here\n"
 
 
+def test_output_that_a_restart_cut_short_is_not_taken_for_the_whole(daemon, docker):
+    script = "echo one; until [ -e go ]; do sleep 0.05; done; echo two"
+    with started(daemon, *RUN, "--name", "cut", "--", "sh", "-c", script) as process, \
+            started(daemon, "logs", "-f", "cut") as follower:
+        for reader in (process, follower):
+            suspend(reader)
+        daemon.restart()
+        Path("go").touch()
+        docker("wait", "cut")
+        for reader in (follower, process):
+            reader.send_signal(signal.SIGCONT)
+            assert reader.stdout.read() == b"" and reader.wait(DEADLINE) == 1
+
+
 def test_detached_and_kept_containers_hold_their_output(daemon, docker):
     assert sh(daemon, "echo out; echo err >&2; exit 3", "--keep", "--name", "kept").returncode == 3
     done = daemon.cli("logs", "kept")
@@ -281,7 +306,7 @@ def test_detached_and_kept_containers_hold_their_output(daemon, docker):
 
     name = sh(daemon, "echo one; until [ -e go ]; do sleep 0.05; done; echo two", "-d").stdout
     with started(daemon, "logs", "-f", name.strip()) as process:
-        daemon.cli("exec", name.strip(), "touch", "go")
+        Path("go").touch()
         assert process.stdout.read() == b"two\n" and process.wait(DEADLINE) == 0
     assert len(docker.names()) == 2
 

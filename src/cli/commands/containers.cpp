@@ -122,7 +122,8 @@ Result<int> print_logs(const Arguments& arguments, const Client& client) {
   if (!written) return fail_errno("cannot write the output");
 
   // The stream ends in the same way whether the output is complete or the daemon has gone.
-  const auto after = client.get("/container", "name", stream->field(wire::kContainerIdField));
+  const auto after = client.check_same_daemon(*stream).and_then(
+      [&] { return client.get("/container", "name", stream->field(wire::kContainerIdField)); });
   if (!after && after.error().fault != Fault::NotFound) {
     return fail(Fault::Unavailable, "the output may be incomplete: {}", after.error().message);
   }

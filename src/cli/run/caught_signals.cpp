@@ -3,7 +3,6 @@
 #include <chrono>
 #include <future>
 
-#include <poll.h>
 #include <sys/signalfd.h>
 
 namespace outcall::cli {
@@ -42,14 +41,13 @@ int CaughtSignals::take() const {
 
 void CaughtSignals::keep_during(const std::function<void()>& start) const {
   auto started = std::async(std::launch::async, start);
-  pollfd waiting{fd(), POLLIN, 0};
+  sigset_t kept;
+  sigemptyset(&kept);
   while (started.wait_for(kSignalKept) == std::future_status::timeout) {
-    if (waiting.revents != 0) {
-      ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-      // Still here, so it was only a change of size.
-      ::pthread_sigmask(SIG_BLOCK, &caught_, nullptr);
-    }
-    ::poll(&waiting, 1, 0);
+    ::pthread_sigmask(SIG_UNBLOCK, &kept, nullptr);
+    ::sigpending(&kept);
+    sigandset(&kept, &kept, &caught_);
+    sigdelset(&kept, SIGWINCH);
   }
   started.get();
 }

@@ -55,7 +55,7 @@ class Passthrough {
   }
 
   Result<Ending> run(const CaughtSignals& signals, bool is_new) {
-    if (!ended_ || signals.fd() < 0) return fail_errno("cannot watch for signals");
+    if (!ended_) return fail_errno("cannot watch for the end");
     const bool takes_input = stream_.field(wire::kInputField) == "true";
     std::optional<RawTerminal> raw;
     if (takes_input && has_terminal(stream_) && owns_terminal()) raw.emplace();
@@ -160,6 +160,7 @@ class Passthrough {
       return Ending{Ending::Kind::OutputClosed, 1, errno_text("cannot write the output")};
     }
     if (detached_) return Ending{Ending::Kind::Detached, 0};
+    if (const auto same = client_.check_same_daemon(stream_); !same) return fail(same);
     const auto exit = client_.post("/container/wait", process_, Client::kForever);
     // Only a forced removal takes a container away this early, and that kills it.
     if (!exit && exit.error().fault == Fault::NotFound) {
@@ -178,6 +179,16 @@ class Passthrough {
   std::string input_failure_;  // The input thread's, until it is joined.
 };
 
+Result<Ending> join_stream(const Client& client, const std::function<Result<Stream>()>& open,
+                           bool is_new) {
+  const CaughtSignals signals;
+  if (signals.fd() < 0) return fail_errno("cannot watch for signals");
+  Result<Stream> stream;
+  signals.keep_during([&] { stream = open(); });
+  if (!stream) return fail(stream);
+  return Passthrough(client, std::move(*stream)).run(signals, is_new);
+}
+
 }  // namespace
 
 bool copy_output(Stream& stream, const std::function<bool(int, std::string_view)>& write) {
@@ -193,17 +204,13 @@ bool copy_output(Stream& stream, const std::function<bool(int, std::string_view)
 }
 
 Result<Ending> pass_through(const Client& client, Stream stream) {
-  const CaughtSignals signals;
-  return Passthrough(client, std::move(stream)).run(signals, false);
+  return join_stream(
+      client, [&] { return std::move(stream); }, false);
 }
 
 Result<Ending> start_and_pass_through(const Client& client,
                                       const std::function<Result<Stream>()>& start) {
-  const CaughtSignals signals;
-  Result<Stream> stream;
-  signals.keep_during([&] { stream = start(); });
-  if (!stream) return fail(stream);
-  return Passthrough(client, std::move(*stream)).run(signals, true);
+  return join_stream(client, start, true);
 }
 
 }  // namespace outcall::cli
