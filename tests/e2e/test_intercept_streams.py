@@ -361,7 +361,9 @@ def test_what_http1_would_read_otherwise_never_reaches_an_origin(daemon, site, s
     kind, payload = next((kind, payload) for kind, number, payload in frames(peer.sock)
                          if number == 1)
     assert kind == 3 or peer.h2.decoder.decode(payload)[0] == (":status", "421")
-    assert site.seen == []
+    # A length proves wrong only after the head has been allowed, so the origin may be dialled.
+    assert client(daemon, scout, site.name).ask("GET", "/next").status == 200
+    assert [request.target for request in site.requests] == ["/next"]
 
 
 def test_connections_leave_no_descriptors_behind(daemon, site, scout):
