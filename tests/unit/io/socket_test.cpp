@@ -155,6 +155,14 @@ TEST_F(SocketTest, AWaitSeesInputThatWasAnnouncedBeforeIt) {
   }
 }
 
+TEST_F(SocketTest, AWaitToReadLeavesAnEarlierWaitToWriteInForce) {
+  Connection link = connection();
+  bool may_write = false;
+  link.socket.when(Readiness::Writable, [&](bool ready) { may_write = ready; });
+  link.socket.when(Readiness::Readable, [](bool) {});
+  EXPECT_TRUE(run_until([&] { return may_write; }));
+}
+
 TEST_F(SocketTest, CancellingFailsEveryWaitAndLetsTheLoopEnd) {
   Connection link = connection();
   int refusals = 0;
