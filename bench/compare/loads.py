@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import select
-import socket
 import ssl
 import statistics
 import subprocess
@@ -13,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import dns.message
-from lab import layout
+from lab import kernel, layout
 from lab.util import run
 
 import rig
@@ -24,7 +23,6 @@ WARM_UP_SECONDS = 0.3
 IDLE_TUNNELS = 4000
 SERVER_HELLO_BYTES = 1400
 ENDLESS = 1 << 60
-_NETLINK_NETFILTER, _NFTABLES_EVENTS = 12, 1 << 6
 
 Plan = dict[str, Any]
 
@@ -188,8 +186,7 @@ def grant_microseconds(times: int, begin: Callable[[int], object], finish: Calla
         return Figure(median_seconds(times, lambda number: (begin(number), finish())) * 1e6)
     taken = []
     for number in range(times):
-        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER) as events:
-            events.bind((0, _NFTABLES_EVENTS))
+        with kernel.table_events() as events:
             start = time.perf_counter()
             begin(number)
             # It spins, so that waking is not counted. The heartbeat is announced too.

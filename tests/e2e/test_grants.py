@@ -273,6 +273,35 @@ def test_concurrent_changes_leave_the_kernel_and_the_list_in_step(daemon, docker
     assert kernel.grant_handles() == {grant["nft_handle"] for grant in listed}
 
 
+def test_many_grants_end_in_small_transactions(daemon, docker, internet):
+    scout, other = docker.managed(), docker.managed()
+    origin = internet["allowed.test"]
+    kept = daemon.grant(other, origin.address, ECHO_PORT)
+    for port in range(1, 601):
+        daemon.grant(scout, origin.address, port)
+    assert echoes(scout, origin.address)
+
+    with kernel.transactions() as sizes:
+        assert daemon.post("/api/v1/rules/revoke", {"container": scout.name}) == {"removed": 600}
+
+    # Each grant is in two tables.
+    assert sum(sizes) >= 2 * 600 and max(sizes) <= 2 * 256
+    assert kernel.grant_handles() == {kept}
+    assert blocked(scout, origin) and echoes(other, origin.address)
+
+
+def test_a_deletion_that_fails_after_many_others_restores_the_base_policy(daemon, docker, internet):
+    scout, origin = docker.managed(), internet["allowed.test"]
+    handles = [daemon.grant(scout, origin.address, port) for port in range(1, 601)]
+    kernel.delete_grant_element(handles[300])
+
+    assert daemon.post("/api/v1/rules/flush") == {"removed": 600}
+
+    assert daemon.grants() == [] and kernel.grant_handles() == set() and blocked(scout, origin)
+    again = daemon.grant(scout, origin.address, ECHO_PORT)
+    assert kernel.grant_handles() == {again} and echoes(scout, origin.address)
+
+
 def test_a_name_and_address_that_agree_are_granted_without_asking_docker(daemon, docker, internet):
     origin, scout, neighbour = internet["allowed.test"], docker.managed(), docker.managed()
     assert blocked(scout, origin) and blocked(neighbour, origin)

@@ -1,11 +1,16 @@
 #include "control/firewall/grant_elements.hpp"
 
+#include <utility>
+
 #include "control/firewall/base_policy.hpp"
 
 namespace outcall::control {
 namespace {
 
 using Handles = std::set<std::uint64_t>;
+
+// Until a transaction ends, the kernel holds a page for each element that it will announce.
+constexpr std::size_t kClosedAtOnce = 256;
 
 // The elements that come and go, by set.
 class ElementEdits {
@@ -101,14 +106,26 @@ Result<> GrantElements::apply(const SetChange& change, const Commit& commit) {
     if (!sets_.contains(set) && new_sets.insert(set).second) write_grant_set(batch, hold.opening);
   }
   ElementEdits edits;
-  for (const auto& [opening, after] : holders.after()) {
-    edits.change_holders(opening, holders.before(opening), after);
-  }
   for (const auto& [capture, after] : captures.after()) {
     edits.change_capture(capture, captures.before(capture), after);
   }
-  edits.write(batch);
-  if (auto committed = commit(batch); !committed) return committed;
+  // All that opens is in the first transaction, so a flow that moves to another grant has no gap.
+  for (const auto& [opening, after] : holders.after()) {
+    if (!after.empty()) edits.change_holders(opening, holders.before(opening), after);
+  }
+  const auto send = [&] {
+    std::exchange(edits, {}).write(batch);
+    nft::Batch whole = std::exchange(batch, {});
+    return commit(whole);
+  };
+  std::size_t closed = 0;
+  for (const auto& [opening, after] : holders.after()) {
+    if (!after.empty()) continue;
+    edits.change_holders(opening, holders.before(opening), after);
+    if (++closed % kClosedAtOnce != 0) continue;
+    if (auto committed = send(); !committed) return committed;
+  }
+  if (auto committed = send(); !committed) return committed;
 
   holders.keep();
   captures.keep();

@@ -16,7 +16,7 @@ class GrantElements {
  public:
   using Commit = std::function<Result<>(nft::Batch&)>;
 
-  // Remembers the change only if `commit` succeeds.
+  // Remembers the change only if every `commit` succeeds. Many closings take several.
   [[nodiscard]] Result<> apply(const SetChange& change, const Commit& commit);
 
   // For new tables: writes the captures, and once that is committed, forgets the openings.

@@ -72,7 +72,8 @@ class GrantSets {
  public:
   virtual ~GrantSets() = default;
 
-  // All or nothing. Closing or releasing what the kernel has lost is a failure.
+  // Closing or releasing what the kernel has lost is a failure. A change that closes nothing is all
+  // or nothing; one that fails to close may be half made, until `reinstall`.
   [[nodiscard]] virtual Result<> apply(const SetChange& change) = 0;
   // Installs the whole base policy, which ends every opening and flow. Captures stay.
   [[nodiscard]] virtual Result<> reinstall() = 0;

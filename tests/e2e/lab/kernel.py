@@ -3,11 +3,15 @@
 import contextlib
 import json
 import re
+import socket
+import struct
 from pathlib import Path
 
 from .util import run
 
 _STOCK_RULE_PRIORITIES = (0, 32766, 32767)
+_NETLINK_NETFILTER, _NFTABLES_EVENTS, _SO_RCVBUFFORCE = 12, 1 << 6, 33
+_NEW_GENERATION = 10 << 8 | 15
 
 
 def nft(*arguments, **options):
@@ -30,6 +34,32 @@ def delete_grant_element(handle):
                 nft("--json", json.dumps({"nftables": [{"delete": {"element": target}}]}))
                 return
     raise AssertionError(f"the kernel has no element for grant {handle}")
+
+
+def table_events():
+    """A socket on which the kernel announces each change to the ruleset."""
+    events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER)
+    events.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, 16 << 20)
+    events.bind((0, _NFTABLES_EVENTS))
+    return events
+
+
+@contextlib.contextmanager
+def transactions():
+    """Gives a list that, afterwards, has the number of changes in each transaction meanwhile."""
+    sizes, messages = [0], b""
+    with table_events() as events:
+        yield sizes
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                messages += events.recv(65536, socket.MSG_DONTWAIT)
+    while messages:
+        length, kind = struct.unpack_from("IH", messages)
+        messages = messages[length:]
+        if kind == _NEW_GENERATION:
+            sizes.append(0)
+        else:
+            sizes[-1] += 1
 
 
 def forward_chain():
