@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(outcall VERSION 0.1.0 LANGUAGES CXX)
 
 option(OUTCALL_TESTS "Build the unit tests" OFF)

@@ -6,7 +6,6 @@ find_package(fmt REQUIRED)
 find_package(mimalloc REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
-find_package(tl-expected REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 foreach(library

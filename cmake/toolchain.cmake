@@ -1,8 +1,19 @@
 # Language, warnings, hardening and sanitizers: the same for every target.
-set(CMAKE_CXX_STANDARD 20)
+if(OUTCALL_FUZZ)
+  # Left to itself, Clang takes the standard library of the distribution's GCC, which may be older.
+  execute_process(COMMAND g++ -print-file-name= OUTPUT_VARIABLE gcc_dir
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  string(APPEND CMAKE_CXX_FLAGS " --gcc-install-dir=${gcc_dir}")
+elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Outcall needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is "
+    "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. Put a newer one first on PATH, or "
+    "name it in CXX, and delete ${PROJECT_BINARY_DIR}.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-# There are no C++ modules, and CMake 3.28 would want clang-scan-deps to look for them.
+# There are no C++ modules, so no source need be scanned for them.
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2")
@@ -21,6 +32,10 @@ if(OUTCALL_SANITIZE)
   add_compile_options(-fsanitize=${OUTCALL_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${OUTCALL_SANITIZE})
+else()
+  # The distribution's libstdc++ is older than the compiler's, so a program carries what it uses.
+  # That copy is hidden from the distribution's libraries, which go on using their own.
+  add_link_options(-static-libstdc++ LINKER:--exclude-libs,libstdc++.a)
 endif()
 if(OUTCALL_SANITIZE STREQUAL "thread")
   # GCC warns that ThreadSanitizer does not follow fences, which Asio has around each handler.

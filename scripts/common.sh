@@ -5,10 +5,10 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 PATH=$PATH:/usr/sbin:/sbin
 
 # PACKAGE=PROGRAM is wanted only if nothing else has installed that program. This is what keeps
-# docker-ce, the initramfs's busybox or NodeSource's node from being replaced.
+# docker-ce or the initramfs's busybox from being replaced.
 build_packages=(
-  ccache cmake dpkg-dev file g++ mold ninja-build pkgconf
-  libcap-dev libcli11-dev libexpected-dev libfmt-dev libicu-dev libidn2-dev libldns-dev
+  ccache dpkg-dev file libc6-dev mold ninja-build pkgconf
+  libcap-dev libcli11-dev libfmt-dev libicu-dev libidn2-dev libldns-dev
   libmimalloc-dev libmnl-dev libnetfilter-conntrack-dev libnftnl-dev libnghttp2-dev libre2-dev
   libseccomp-dev libspdlog-dev libsqlite3-dev libssl-dev libsystemd-dev libyaml-dev
 )
@@ -21,10 +21,10 @@ lab_packages=(
 )
 # shellcheck disable=SC2034
 test_packages=(
-  clang clang-format-14 clang-tidy flake8 shellcheck
+  clang-22 clang-format-22 clang-tidy-22 libclang-rt-22-dev flake8 shellcheck
   libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
   conntrack python3-grpcio python3-h2 python3-jsonschema python3-pytest python3-yaml
-  gh git musl-tools nodejs=node npm=npm openssh-client openssh-server postgresql python3-pip
+  gh git libatomic1 musl-tools openssh-client openssh-server postgresql python3-pip
   docker-compose=docker-compose prometheus=promtool
   bash-completion fish lintian man-db systemd zsh
   # For firewalld, which is itself only unpacked in the lab.
@@ -34,10 +34,8 @@ test_packages=(
 # Debian 12's default Boost is 1.74, which is too old.
 if grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release; then
   build_packages+=(libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev)
-  test_packages+=(clang-14 libclang-rt-14-dev)
 else
   build_packages+=(libboost-dev libboost-json-dev libboost-url-dev)
-  test_packages+=(libclang-rt-dev)
 fi
 if grep -qx 'ID=debian' /etc/os-release; then test_packages+=(chromium fonts-dejavu-core); fi
 
@@ -54,6 +52,15 @@ die() {
 
 require_root() {
   ((EUID == 0)) || die "run this as root: sudo $0"
+}
+
+# require_version PROGRAM VERSION: for the tools that are newer than the distribution's.
+require_version() {
+  local found
+  found=$("$1" --version 2>/dev/null | grep -Eom1 '[0-9]+(\.[0-9]+)+$') || found=none
+  if [[ $found == none ]] || dpkg --compare-versions "$found" lt "$2"; then
+    die "this needs $1 $2 or later on root's PATH, and found $found"
+  fi
 }
 
 is_installed() {
@@ -118,6 +125,7 @@ as_owner() (
 
 # configure PRESET [CMAKE ARGUMENTS]
 configure() {
+  require_version cmake 4.4
   as_owner cmake --preset "$@" --log-level=WARNING >/dev/null
 }
 

@@ -1,6 +1,6 @@
 # The image for Claude Code. `outcall run claude` builds it again whenever this folder changes.
 # Set an ARG under `build_args` in agent.yaml, or with --build-arg.
-ARG BASE_IMAGE=node:22-bookworm-slim
+ARG BASE_IMAGE=node:26-bookworm-slim
 FROM ${BASE_IMAGE}
 
 # Outcall passes the `packages` of agent.yaml.

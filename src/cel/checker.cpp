@@ -57,7 +57,7 @@ class Checker {
 
   Result<Type, Diagnostic> check_all(const Expr& expr) {
     Type type = type_of(expr);
-    if (error_) return tl::unexpected(std::move(*error_));
+    if (error_) return std::unexpected(std::move(*error_));
     return type;
   }
 

@@ -37,8 +37,7 @@ Node constant_node(Value value) {
 bool is_light(std::string_view name, std::span<const Node> args) {
   if (name == "!") return true;
   if (name == "in") return is_constant(args.back()) && args.back().constant.is(Kind::Map);
-  return std::ranges::count(kComparisons, name) != 0 &&
-         std::ranges::any_of(args, is_constant_scalar);
+  return std::ranges::contains(kComparisons, name) && std::ranges::any_of(args, is_constant_scalar);
 }
 
 class Generator {
@@ -228,7 +227,7 @@ class Generator {
     std::array<Value, kMostArguments> values;
     std::ranges::transform(args, values.begin(), &Node::constant);
     const bool reads_literal = args.size() == 1 && expr.args[0].form == Form::String &&
-                               std::ranges::count(kLiteralReaders, function.name) != 0;
+                               std::ranges::contains(kLiteralReaders, function.name);
     folding_allowance_ += 8 * kStep;
     Workspace workspace{code_.arena};
     Call call({values.data(), args.size()}, workspace,
@@ -285,7 +284,7 @@ Result<std::shared_ptr<const Code>, Diagnostic> generate(const Expr& expr, bool 
                                                          Limits limits) {
   auto code = std::make_shared<Code>();
   if (auto error = Generator(*code, strict, limits).generate_all(expr)) {
-    return tl::unexpected(std::move(*error));
+    return std::unexpected(std::move(*error));
   }
   return code;
 }

@@ -68,8 +68,8 @@ Value double_from_string(Call& call) {
 Value bool_from_string(Call& call) {
   constexpr std::array<std::string_view, 6> kTrue{"true", "True", "TRUE", "t", "T", "1"};
   constexpr std::array<std::string_view, 6> kFalse{"false", "False", "FALSE", "f", "F", "0"};
-  if (std::ranges::count(kTrue, call.text(0)) != 0) return Value::boolean(true);
-  if (std::ranges::count(kFalse, call.text(0)) != 0) return Value::boolean(false);
+  if (std::ranges::contains(kTrue, call.text(0))) return Value::boolean(true);
+  if (std::ranges::contains(kFalse, call.text(0))) return Value::boolean(false);
   return call.refuse(call[0], "is not a bool");
 }
 

@@ -79,7 +79,6 @@ class Loop {
     Cost shares = 0;
     for (std::size_t i = 0; i < size(); ++i) shares += shares_of(item(i));
     share_ = allowance_ / std::max<Cost>(shares, 1);
-    evaluation.binding = &binding_;
   }
   Loop(const Loop&) = delete;
   Loop& operator=(const Loop&) = delete;
@@ -91,6 +90,7 @@ class Loop {
   bool next() {
     if (next_ == size()) return false;
     binding_.value = item(next_++);
+    evaluation_.binding = &binding_;
     evaluation_.allowance = share_ * shares_of(binding_.value);
     return true;
   }

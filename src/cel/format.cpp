@@ -101,7 +101,7 @@ class Formatter {
       clause.precision = *precision;
     }
     rest.remove_prefix(end + 1);
-    if (std::string_view("sdfexXob").find(clause.letter) == std::string_view::npos) return {};
+    if (!std::string_view("sdfexXob").contains(clause.letter)) return {};
     return clause;
   }
 

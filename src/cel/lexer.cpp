@@ -19,7 +19,7 @@ bool is_quote(char c) {
 }
 
 bool is_one_of(char c, std::string_view characters) {
-  return characters.find(c) != std::string_view::npos;
+  return characters.contains(c);
 }
 
 Token invalid_token(std::size_t offset, std::string why) {

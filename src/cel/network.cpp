@@ -33,7 +33,7 @@ std::optional<Network> read_cidr(std::string_view text) {
   if (!network || !length || *length > network->length) return std::nullopt;
   if (digits.size() > 1 && digits.front() == '0') return std::nullopt;
   // Nobody could tell whether its length is of 32 or of 128.
-  if (network->address.v4() && text.find(':') != std::string_view::npos) return std::nullopt;
+  if (network->address.v4() && text.contains(':')) return std::nullopt;
   return Network{network->address, *length};
 }
 
@@ -139,7 +139,7 @@ std::string network_text(Value value) {
   const Network& network = value.as_network();
   std::string text = network.address.text();
   // The C library writes the rest of ::/96 with dots, which RFC 5952 does not.
-  if (!network.address.v4() && text.find('.') != std::string::npos) {
+  if (!network.address.v4() && text.contains('.')) {
     const IpAddress::Bytes& bytes = network.address.bytes();
     text = fmt::format("::{:x}:{:x}", bytes[12] << 8 | bytes[13], bytes[14] << 8 | bytes[15]);
   }
@@ -184,7 +184,7 @@ void add_network(Library& library) {
     return keep_network(call, Kind::Ip, {address, full_length(address)});
   });
   add("masked", {kCidr}, kCidr, [](Call& call) {
-    const Network& network = call[0].as_network();
+    const Network network = call[0].as_network();
     return keep_network(call, Kind::Cidr, {first_address(network), network.length});
   });
 }

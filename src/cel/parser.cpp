@@ -82,7 +82,7 @@ class Parser {
     advance();
     Expr expr = expression();
     if (token_.is != Token::Class::End) expected("an operator");
-    if (error_) return tl::unexpected(std::move(*error_));
+    if (error_) return std::unexpected(std::move(*error_));
     return expr;
   }
 
@@ -220,7 +220,7 @@ class Parser {
     if (find_function(Form::Call, path) != nullptr) {
       replace_by_name(expr, Form::Call, path);
       items(expr, ")");
-    } else if (std::find(kMacros.begin(), kMacros.end(), expr.text) != kMacros.end()) {
+    } else if (std::ranges::contains(kMacros, expr.text)) {
       macro(expr);
     } else {
       expr.form = Form::Method;
@@ -323,7 +323,7 @@ class Parser {
   Expr name() {
     const std::string_view word = token_.text;
     if (token_.is != Token::Class::Word || word == "in") expected("a value");
-    if (std::find(kReservedWords.begin(), kReservedWords.end(), word) != kReservedWords.end()) {
+    if (std::ranges::contains(kReservedWords, word)) {
       refuse(token_.offset, fmt::format("{} is a reserved word", quote(word)));
     }
     if (word != "true" && word != "false" && word != "null") return take(Form::Name, word);
@@ -342,7 +342,7 @@ class Parser {
       expr.form = Form::Call;
       items(expr, ")");
       if (expr.text == "has") presence_test(expr);
-    } else if (global || std::find(bound_.begin(), bound_.end(), expr.text) == bound_.end()) {
+    } else if (global || !std::ranges::contains(bound_, expr.text)) {
       path = expr.text;
       resolve(expr, path);
     }
@@ -354,7 +354,7 @@ class Parser {
     if (expr.args.size() == 1) {
       const Expr& field = expr.args[0];
       if (field.form == Form::Select) return;
-      if (field.form == Form::Variable && field.text.find('.') != std::string::npos) return;
+      if (field.form == Form::Variable && field.text.contains('.')) return;
     }
     refuse(expr.offset, R"(has takes a field, as in has(a.b); test a key with "key" in map)");
   }
@@ -372,11 +372,11 @@ class Parser {
 
 Result<Expr, Diagnostic> parse(std::string_view source, const Environment& environment) {
   if (source.size() > kMaxSourceSize) {
-    return tl::unexpected(
+    return std::unexpected(
         Diagnostic{0, fmt::format("the expression is over {} MiB", kMaxSourceSize >> 20)});
   }
   if (const std::size_t at = find_invalid_utf8(source); at != std::string_view::npos) {
-    return tl::unexpected(Diagnostic{at, "the expression is not UTF-8"});
+    return std::unexpected(Diagnostic{at, "the expression is not UTF-8"});
   }
   return Parser(source, environment).parse_all();
 }

@@ -35,7 +35,7 @@ Result<Program, Diagnostic> compile(const Expr& expr, const Environment& environ
     if (!type) return fail(type);
     if (options.result != Kind::Dyn && type->kind() != Kind::Dyn &&
         type->kind() != options.result) {
-      return tl::unexpected(
+      return std::unexpected(
           Diagnostic{expr.begin, fmt::format("the expression must be {}, but it is {}",
                                              Type(options.result).text(), type->text())});
     }

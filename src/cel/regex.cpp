@@ -39,8 +39,8 @@ struct Regex::Engine : re2::RE2 {
 
 Result<Regex, std::string> Regex::compile(std::string_view pattern, std::int64_t memory) {
   if (count_unicode_classes(pattern) > kMostUnicodeClasses) {
-    return tl::unexpected(fmt::format("{} is too large: it has over {} Unicode classes",
-                                      quote(pattern), kMostUnicodeClasses));
+    return std::unexpected(fmt::format("{} is too large: it has over {} Unicode classes",
+                                       quote(pattern), kMostUnicodeClasses));
   }
   re2::RE2::Options options;
   options.set_log_errors(false);
@@ -48,8 +48,8 @@ Result<Regex, std::string> Regex::compile(std::string_view pattern, std::int64_t
   options.set_max_mem(memory);
   auto engine = std::make_shared<const Engine>(std::string(pattern), options);
   if (!engine->ok()) {
-    return tl::unexpected(fmt::format("{} is not a regular expression: {}", quote(pattern),
-                                      printable(engine->error().substr(0, 100))));
+    return std::unexpected(fmt::format("{} is not a regular expression: {}", quote(pattern),
+                                       printable(engine->error().substr(0, 100))));
   }
   return Regex(std::move(engine));
 }

@@ -92,7 +92,7 @@ Value refuse_zone(const Call& call) {
   return call.refuse(call[1], "is not a time zone such as Europe/Paris or +01:00");
 }
 
-template <int CivilTime::*Field, int Base = 0>
+template <int CivilTime::* Field, int Base = 0>
 Value calendar_field(Call& call) {
   const auto offset = offset_in_force(call);
   if (!offset) return refuse_zone(call);

@@ -44,7 +44,7 @@ void append_utf8(std::string& text, char32_t code) {
 bool is_white_space(char32_t code) {
   constexpr std::u32string_view kOthers = U" \u0085\u00a0\u1680\u2028\u2029\u202f\u205f\u3000";
   return (code >= '\t' && code <= '\r') || (code >= 0x2000 && code <= 0x200a) ||
-         kOthers.find(code) != std::u32string_view::npos;
+         kOthers.contains(code);
 }
 
 }  // namespace outcall::cel

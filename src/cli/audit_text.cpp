@@ -46,7 +46,7 @@ std::string logged_destination(const wire::Json& item) {
   if (host.empty()) host = wire::text_at(item, "/address");
   const std::int64_t port = wire::integer_at(item, "/port");
   if (port == 0) return host;
-  if (host.find(':') != std::string::npos) host = "[" + host + "]";
+  if (host.contains(':')) host = "[" + host + "]";
   return fmt::format("{}:{}{}", host, port,
                      wire::text_at(item, "/protocol") == "udp" ? "/udp" : "");
 }

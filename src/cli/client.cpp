@@ -48,7 +48,7 @@ io::ClientRequest request_for(const std::string& socket_path, std::string method
           .timeout = timeout};
 }
 
-tl::unexpected<Error> no_answer(const std::string& socket_path, const Error& error) {
+std::unexpected<Error> no_answer(const std::string& socket_path, const Error& error) {
   if (error.fault == Fault::Timeout) {
     return fail(Fault::Timeout, "outcalld at {} did not answer in time", socket_path);
   }
@@ -88,7 +88,7 @@ Result<pid_t, int> peer_of(const io::UniqueFd& socket) {
   ucred peer{};
   socklen_t size = sizeof(peer);
   if (::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
-    return tl::unexpected(errno);
+    return std::unexpected(errno);
   }
   return peer.pid;
 }
@@ -142,9 +142,9 @@ Result<Stream> Client::follow(std::string_view path, std::optional<std::int64_t>
 
 Result<pid_t, int> Client::daemon_pid() const {
   const auto address = io::SocketAddress::of_path(socket_path_);
-  if (!address) return tl::unexpected(ENAMETOOLONG);
+  if (!address) return std::unexpected(ENAMETOOLONG);
   const io::UniqueFd fd(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (::connect(fd.get(), address->get(), address->size) != 0) return tl::unexpected(errno);
+  if (::connect(fd.get(), address->get(), address->size) != 0) return std::unexpected(errno);
   return peer_of(fd);
 }
 

@@ -24,7 +24,7 @@ std::vector<std::string> Arguments::values(std::string_view name) const {
 }
 
 Result<std::string> full_name_of(const Client& client, const std::string& container) {
-  return client.get("/container", "name", container).map([](const wire::Json& detail) {
+  return client.get("/container", "name", container).transform([](const wire::Json& detail) {
     return std::string(wire::text_at(detail, "/name"));
   });
 }

@@ -51,13 +51,13 @@ using Commands = std::vector<Command>;
 inline constexpr Fault kBadUsage = Fault::Malformed;
 
 template <class... Args>
-[[nodiscard]] tl::unexpected<Error> bad_usage(fmt::format_string<Args...> format, Args&&... args) {
+[[nodiscard]] std::unexpected<Error> bad_usage(fmt::format_string<Args...> format, Args&&... args) {
   return fail(kBadUsage, format, std::forward<Args>(args)...);
 }
 
 // Blames an argument for a failure to parse it.
 template <class T>
-[[nodiscard]] tl::unexpected<Error> bad_argument(std::string_view name, const Result<T>& failed) {
+[[nodiscard]] std::unexpected<Error> bad_argument(std::string_view name, const Result<T>& failed) {
   return bad_usage("{}: {}", name, failed.error().message);
 }
 

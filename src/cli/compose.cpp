@@ -100,7 +100,7 @@ Result<ComposeOverride> compose_override(const policy::SourceFile& file, std::st
   if (root == nullptr) return report.failure();
   const ComposeNode& services = member_of(*root, "services");
   const ComposeNames names = names_in(services);
-  if (std::find(names.begin(), names.end(), service) == names.end()) {
+  if (!std::ranges::contains(names, service)) {
     return fail(Fault::NotFound, "{} has no service {}{}", file.name, quote(service),
                 names.empty() ? "" : "; " + policy::suggestion(service, names));
   }

@@ -9,8 +9,8 @@
 namespace outcall::cli {
 namespace {
 
-tl::unexpected<Error> unexpected_word(const Command& command, const std::vector<Option>& options,
-                                      const Arguments& arguments) {
+std::unexpected<Error> unexpected_word(const Command& command, const std::vector<Option>& options,
+                                       const Arguments& arguments) {
   std::string_view word = arguments.trailing.front();
   if (!command.stray_advice.empty() && !word.starts_with("--")) {
     return bad_usage("unexpected argument; {}", command.stray_advice);

@@ -82,7 +82,7 @@ Result<std::string> secret_from_text(std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);
   // Alone too, which is how $(cat FILE) leaves a CRLF.
   if (text.ends_with('\r')) text.remove_suffix(1);
-  return wire::check_secret_value(text).map([&] { return std::string(text); });
+  return wire::check_secret_value(text).transform([&] { return std::string(text); });
 }
 
 Result<std::string> secret_from_variable(const std::string& name) {

@@ -60,7 +60,7 @@ std::filesystem::path log_path_of(const Client& client) {
   return std::filesystem::path(client.socket_path()).replace_filename("outcalld.log");
 }
 
-tl::unexpected<Error> needs_root(const Client& client, std::string_view verb) {
+std::unexpected<Error> needs_root(const Client& client, std::string_view verb) {
   return fail(Fault::Forbidden, "only root can {} the daemon; run: {}", verb,
               as_root(client, verb));
 }
@@ -84,7 +84,7 @@ Result<pid_t> spawn_daemon(const Client& client, const std::vector<std::string>&
 Result<> share_log(const Client& client) {
   const auto path = log_path_of(client);
   const io::UniqueFd log(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
-  struct stat socket {};
+  struct stat socket{};
   if (::stat(client.socket_path().c_str(), &socket) != 0 ||
       ::fchown(log.get(), 0, socket.st_gid) != 0 || ::fchmod(log.get(), 0640) != 0) {
     return fail_errno(fmt::format("cannot let the operators read {}", path.native()));
@@ -92,7 +92,7 @@ Result<> share_log(const Client& client) {
   return {};
 }
 
-tl::unexpected<Error> failed_start(const Client& client, std::string_view cause) {
+std::unexpected<Error> failed_start(const Client& client, std::string_view cause) {
   const auto lines = is_systemd_unit(client)
                          ? output_of(journal_command("20"))
                          : output_of({"tail", "-n", "20", "--", log_path_of(client)});
@@ -103,7 +103,7 @@ Result<wire::Json> await_health(const Client& client, std::optional<pid_t> child
   const auto give_up = std::chrono::steady_clock::now() + kDaemonPatience;
   for (;; std::this_thread::sleep_for(kHealthPoll)) {
     auto health = client.within(kDaemonPatience).get("/health");
-    if (health || client.daemon_pid() == tl::unexpected(EACCES)) return health;
+    if (health || client.daemon_pid() == std::unexpected(EACCES)) return health;
     if (child && ::waitpid(*child, nullptr, WNOHANG) != 0) {
       return failed_start(client, "outcalld failed to start:");
     }

@@ -1,2 +1,2 @@
-outcall_module(PUBLIC fmt::fmt tl::expected PRIVATE PkgConfig::libidn2)
+outcall_module(PUBLIC fmt::fmt PRIVATE PkgConfig::libidn2)
 target_compile_definitions(outcall_core PUBLIC OUTCALL_VERSION="${PROJECT_VERSION}")

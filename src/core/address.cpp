@@ -14,7 +14,7 @@ constexpr std::array<std::uint8_t, 12> kMappedPrefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 
 
 bool read_address(int family, std::string_view text, void* out) {
   // inet_pton would stop at a NUL and accept what came before it.
-  if (text.size() >= INET6_ADDRSTRLEN || text.find('\0') != std::string_view::npos) return false;
+  if (text.size() >= INET6_ADDRSTRLEN || text.contains('\0')) return false;
   std::array<char, INET6_ADDRSTRLEN> terminated{};
   std::copy(text.begin(), text.end(), terminated.begin());
   return inet_pton(family, terminated.data(), out) == 1;

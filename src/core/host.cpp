@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kMaxNameSize = 253;
 constexpr std::size_t kMaxLabelSize = 63;
 
-tl::unexpected<Error> bad_name(std::string_view text, std::string_view cause) {
+std::unexpected<Error> bad_name(std::string_view text, std::string_view cause) {
   return fail(Fault::Invalid, "{} is not a host name: {}", quote(text), cause);
 }
 
@@ -23,7 +23,7 @@ Result<std::string> to_ascii(std::string_view text) {
     return to_lower(text);
   }
   if (text.size() > 4 * kMaxNameSize) return bad_name(text, "it is over 253 characters");
-  if (text.find('\0') != std::string_view::npos) return bad_name(text, "it holds a NUL");
+  if (text.contains('\0')) return bad_name(text, "it holds a NUL");
   char* ascii = nullptr;
   const int status =
       idn2_to_ascii_8z(std::string(text).c_str(), &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
@@ -58,7 +58,7 @@ std::string_view label_fault(std::string_view name) {
 }  // namespace
 
 Result<Host> Host::parse(std::string_view text) {
-  if (text.find(':') != std::string_view::npos) {
+  if (text.contains(':')) {
     const bool bracketed = text.starts_with('[') && text.ends_with(']');
     const auto address = IpAddress::parse(bracketed ? text.substr(1, text.size() - 2) : text);
     if (!address) return bad_name(text, "only an IPv6 address may hold ':'");
@@ -95,7 +95,7 @@ Result<HostPortParts> split_host_port(std::string_view text) {
     const std::size_t close = text.find(']');
     host = text.substr(1, close - 1);
     if (close != std::string_view::npos) rest = text.substr(close + 1);
-    if (close == std::string_view::npos || host.find(':') == std::string_view::npos ||
+    if (close == std::string_view::npos || !host.contains(':') ||
         (!rest.empty() && rest.front() != ':')) {
       return fail(Fault::Invalid, "{} is not of the form [IPv6]:port", quote(text));
     }

@@ -5,7 +5,7 @@
 
 namespace outcall {
 
-tl::unexpected<Error> fail_errno(std::string_view what) {
+std::unexpected<Error> fail_errno(std::string_view what) {
   const std::string cause = std::generic_category().message(errno);
   return fail(Fault::Internal, "{}: {}", what, cause);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <expected>
 #include <string>
 #include <utility>
 
 #include <fmt/core.h>
-#include <tl/expected.hpp>
 
 namespace outcall {
 
@@ -33,21 +33,21 @@ struct Error {
 };
 
 template <class T = void, class E = Error>
-using Result = tl::expected<T, E>;
+using Result = std::expected<T, E>;
 
 template <class... Args>
-[[nodiscard]] tl::unexpected<Error> fail(Fault fault, fmt::format_string<Args...> format,
-                                         Args&&... args) {
-  return tl::unexpected(Error{fault, fmt::format(format, std::forward<Args>(args)...)});
+[[nodiscard]] std::unexpected<Error> fail(Fault fault, fmt::format_string<Args...> format,
+                                          Args&&... args) {
+  return std::unexpected(Error{fault, fmt::format(format, std::forward<Args>(args)...)});
 }
 
 // Passes on the error of a failed result: `if (!port) return fail(port);`.
 template <class T, class E>
-[[nodiscard]] tl::unexpected<E> fail(const Result<T, E>& failed) {
-  return tl::unexpected(failed.error());
+[[nodiscard]] std::unexpected<E> fail(const Result<T, E>& failed) {
+  return std::unexpected(failed.error());
 }
 
 // "<what>: <the text of errno>", as our own failure.
-[[nodiscard]] tl::unexpected<Error> fail_errno(std::string_view what);
+[[nodiscard]] std::unexpected<Error> fail_errno(std::string_view what);
 
 }  // namespace outcall

@@ -64,9 +64,8 @@ std::string to_upper(std::string_view text) {
 }
 
 bool is_alnum_or(std::string_view text, std::string_view others) {
-  return std::all_of(text.begin(), text.end(), [&](char c) {
-    return is_alnum(c) || others.find(c) != std::string_view::npos;
-  });
+  return std::all_of(text.begin(), text.end(),
+                     [&](char c) { return is_alnum(c) || others.contains(c); });
 }
 
 std::string_view trim(std::string_view text) {

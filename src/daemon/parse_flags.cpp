@@ -63,7 +63,7 @@ Result<Flags, int> parse_flags(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& stop) {
-    return tl::unexpected(app.exit(stop) == 0 ? 0 : 2);
+    return std::unexpected(app.exit(stop) == 0 ? 0 : 2);
   }
   if (*upstreams_given) flags.dns_upstream = upstreams;
   return flags;

@@ -5,7 +5,7 @@
 namespace outcall::outcalld {
 
 std::optional<control::Settings> salvage_lock(std::span<const std::string_view> words) {
-  if (std::find(words.begin(), words.end(), "--lock") == words.end()) return std::nullopt;
+  if (!std::ranges::contains(words, "--lock")) return std::nullopt;
   Flags flags;
   for (const auto& [name, member] :
        {std::pair("--socket", &Flags::socket), std::pair("--bridge", &Flags::bridge),

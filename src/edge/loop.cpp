@@ -19,7 +19,7 @@ constexpr std::chrono::milliseconds kRecordInterval{100};
 constexpr std::size_t kRecordsPerCall = 64;
 constexpr std::size_t kTransfersPerCall = 512;
 
-tl::unexpected<Error> could_not_check(std::string_view why) {
+std::unexpected<Error> could_not_check(std::string_view why) {
   return fail(Fault::Unavailable, "could not check identity: {}", why);
 }
 
@@ -111,7 +111,7 @@ io::Task<Result<CallerPtr>> Loop::identify(Ipv4 address) {
     }
     --inquiry->waiters;
     if (is_unknown(*this, address)) {
-      co_return in_time ? tl::unexpected(inquiry->refusal) : could_not_check("no answer in time");
+      co_return in_time ? std::unexpected(inquiry->refusal) : could_not_check("no answer in time");
     }
   }
   if (const CallerPtr* caller = find_caller(address)) co_return *caller;
@@ -128,7 +128,7 @@ io::Task<> Loop::inquire(Ipv4 address, std::shared_ptr<Inquiry> inquiry) {
     ++calls_in_use_;
     const wire::IdentifyAddress call{address};
     const auto reply = co_await ask_control(call);
-    inquiry->refusal = reply ? could_not_check("the container has gone").value() : reply.error();
+    inquiry->refusal = reply ? could_not_check("the container has gone").error() : reply.error();
     ++inquiry->answers;
     inquiry->news.notify_all();
     co_await io::sleep(kInquiryPause);

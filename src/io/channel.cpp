@@ -102,18 +102,18 @@ void Channel::on_json(std::string_view name,
 
 Channel::JsonTask Channel::call_json(std::string_view name, wire::Json body, Fds fds) {
   const std::int64_t id = ++state_->last_id;
-  state_->send(name, id, Result<wire::Json>(tl::in_place, std::move(body)), std::move(fds));
+  state_->send(name, id, Result<wire::Json>(std::in_place, std::move(body)), std::move(fds));
   if (!state_->frames->is_open()) return refuse({Fault::Unavailable, "the channel closed"});
   return State::await_reply(state_->pending[id] =
                                 std::make_shared<State::Pending>(state_->executor));
 }
 
 void Channel::notify_json(std::string_view name, wire::Json body) {
-  state_->send(name, 0, Result<wire::Json>(tl::in_place, std::move(body)), {});
+  state_->send(name, 0, Result<wire::Json>(std::in_place, std::move(body)), {});
 }
 
 Channel::JsonTask Channel::refuse(Error error) {
-  co_return tl::unexpected(std::move(error));
+  co_return std::unexpected(std::move(error));
 }
 
 }  // namespace outcall::io

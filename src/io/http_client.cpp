@@ -17,7 +17,7 @@ std::string render_request(const ClientRequest& request) {
   return text + "\r\n" + request.body;
 }
 
-tl::unexpected<Error> no_answer(const Error& cause, const Deadline& deadline) {
+std::unexpected<Error> no_answer(const Error& cause, const Deadline& deadline) {
   if (deadline.expired()) return fail(Fault::Timeout, "timed out");
   return fail(cause.fault == Fault::Unavailable ? cause.fault : Fault::Upstream, "{}",
               cause.message);

@@ -129,7 +129,7 @@ class HttpParser::Impl {
     if (head_text.find('\r') == kStatusEnd) head_text.insert(kStatusEnd, 1, ' ');
   }
 
-  static tl::unexpected<Error> too_large() {
+  static std::unexpected<Error> too_large() {
     return fail(Fault::HeadTooLarge, "a head, chunk line or trailer is over {} bytes",
                 kMaxHttpHead);
   }
@@ -139,7 +139,7 @@ class HttpParser::Impl {
     return Step{};
   }
 
-  tl::unexpected<Error> refuse(const boost::system::error_code& error) const {
+  std::unexpected<Error> refuse(const boost::system::error_code& error) const {
     return fail(Fault::Malformed, "{}", problem.empty() ? error.message() : std::string(problem));
   }
 

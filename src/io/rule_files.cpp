@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // A file that is there but cannot be used fails the load: the block rules in it would be lost.
-tl::unexpected<Error> unusable_rules(const fs::path& path, std::string_view cause) {
+std::unexpected<Error> unusable_rules(const fs::path& path, std::string_view cause) {
   return fail(Fault::Invalid, "cannot read {}: {}", printable(path.string()), cause);
 }
 

@@ -21,7 +21,7 @@ constexpr int kAcceptBatch = 16;
 constexpr auto kAcceptPause = std::chrono::milliseconds(50);
 constexpr auto kBacklogPause = std::chrono::milliseconds(5);
 
-tl::unexpected<Error> broken(int error) {
+std::unexpected<Error> broken(int error) {
   return fail(Fault::Unavailable, "{}", std::generic_category().message(error));
 }
 

@@ -50,7 +50,7 @@ std::vector<std::size_t> marks_in(std::string_view text) {
 
 std::vector<Reference> references_in(std::string_view text) {
   std::vector<Reference> found;
-  if (text.find('$') == std::string_view::npos) return found;
+  if (!text.contains('$')) return found;
   for (const std::size_t mark : marks_in(text)) {
     if (text[mark] != '$') continue;
     std::size_t end = mark + 1;
@@ -67,7 +67,7 @@ void Definitions::read(const yaml::Node& map) {
     const yaml::Node& name = *map.items[i];
     const yaml::Node& text = *map.items[i + 1];
     Definition& definition = definitions_[name.text];
-    definition = {&name, &text, text.text.find("//") == std::string_view::npos ? ")" : "\n)"};
+    definition = {&name, &text, !text.text.contains("//") ? ")" : "\n)"};
     names_.push_back(name.text);
     const std::size_t errors = report_.error_count();
     if (name.text.empty() || !is_alnum_or(name.text, "_")) {
@@ -88,7 +88,7 @@ void Definitions::read(const yaml::Node& map) {
 // A comment runs to the end of its line, and YAML joins the lines of most scalars.
 bool Definitions::check_comments(const yaml::Node& scalar) {
   const std::string_view text = scalar.text;
-  if (!scalar.folded || text.find("//") == std::string_view::npos) return true;
+  if (!scalar.folded || !text.contains("//")) return true;
   const std::vector<std::size_t> lines = yaml::line_starts_in(source_, scalar);
   for (const std::size_t mark : marks_in(text)) {
     if (text[mark] != '/') continue;

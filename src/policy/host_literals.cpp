@@ -20,8 +20,7 @@ bool is_sum(const Expr& expr) {
 }
 
 bool is_method_among(const Expr& expr, std::initializer_list<std::string_view> names) {
-  return expr.form == Form::Method &&
-         std::find(names.begin(), names.end(), expr.text) != names.end();
+  return expr.form == Form::Method && std::ranges::contains(names, expr.text);
 }
 
 // Rewrites some other ways to say a thing as the way that the index and the warnings know.

@@ -55,12 +55,12 @@ std::string respell_fragment(std::string& text, HostUse use, bool lookup) {
   const bool cut_label = (use != HostUse::Start && !is_ascii(view.substr(0, view.find('.')))) ||
                          (use != HostUse::Ending && !is_ascii(view.substr(view.rfind('.') + 1)));
   text = use == HostUse::Ending ? respell_ending(text) : respell_part(text);
-  if (text.find('*') != std::string::npos) return "* is no wildcard here, and no host holds one";
+  if (text.contains('*')) return "* is no wildcard here, and no host holds one";
   const bool part_of_ipv6 = text.find_first_not_of("0123456789abcdef:") == std::string::npos;
   if (!part_of_ipv6 && !is_alnum_or(text, lookup ? "-_.\\" : "-_.")) {
     return fmt::format("no host holds {}: {}", quote(written), kOnlyAHost);
   }
-  if (use == HostUse::Ending && text.find('.') != std::string::npos && is_alnum(text.front())) {
+  if (use == HostUse::Ending && text.contains('.') && is_alnum(text.front())) {
     return fmt::format("endsWith({}) has no leading dot, so it also matches {}; write {}",
                        quote(text), quote("evil" + text), quote("." + text));
   }
@@ -79,15 +79,15 @@ std::string respell_regex(std::string& regex) {
       ++i;
     } else if (view[i] == '[') {
       const std::string_view set = view.substr(i, view.find(']', i) - i);
-      capitals_only |= !set.starts_with("[^") && set.find('\\') == std::string_view::npos &&
-                       to_lower(set) != set && to_upper(set) == set;
+      capitals_only |= !set.starts_with("[^") && !set.contains('\\') && to_lower(set) != set &&
+                       to_upper(set) == set;
       i += set.size();
     } else {
       has_capital |= view[i] != to_lower(view[i]);
     }
   }
   if (has_capital && !view.starts_with("(?i)")) regex.insert(0, "(?i)");
-  if (regex.find("://") != std::string::npos) return std::string(kOnlyAHost);
+  if (regex.contains("://")) return std::string(kOnlyAHost);
   if (regex.ends_with("\\.$")) return "a host has no final dot";
   if (!capitals_only || regex.starts_with("(?i)")) return {};
   return "hosts are in lower case, so a class of capitals never matches";
@@ -109,7 +109,7 @@ void respell_host_literal(cel::Expr& literal, HostUse use, bool lookup,
   } else if (use == HostUse::Regex) {
     fault = respell_regex(text);
   } else if (use == HostUse::Piece || use == HostUse::LastPiece) {
-    if (text.find("://") != std::string::npos && use == HostUse::LastPiece) fault = kOnlyAHost;
+    if (text.contains("://") && use == HostUse::LastPiece) fault = kOnlyAHost;
     text = use == HostUse::Piece ? respell_part(text) : respell_ending(text);
   } else {
     fault = respell_fragment(text, use, lookup);
@@ -123,7 +123,7 @@ void warn_of_unspelt_host(const cel::Expr& literal, std::vector<cel::Diagnostic>
     host.remove_prefix(mark + 3);
   }
   host = host.substr(0, host.find('/'));
-  if (host.find('.') == std::string_view::npos || is_spelt_as_host(host)) return;
+  if (!host.contains('.') || is_spelt_as_host(host)) return;
   warnings.push_back(
       {literal.offset, fmt::format("hosts are in lower case and punycode; if {} is one, write {}",
                                    quote(host), quote(respell_part(host)))});

@@ -16,7 +16,7 @@ bool is_host_ports_name(const Host& host) {
 
 Verdict judge_host_port(const Policy& policy, Protocol protocol, std::uint16_t port) {
   const auto& open = policy.host_ports;
-  if (protocol != Protocol::Tcp || std::find(open.begin(), open.end(), port) == open.end()) {
+  if (protocol != Protocol::Tcp || !std::ranges::contains(open, port)) {
     return {};
   }
   return {.decision = Action::Allow, .host_port = true};

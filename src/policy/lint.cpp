@@ -108,7 +108,7 @@ std::string advice_on_choice(const std::string& text, std::string_view one,
 
 // `test` is "==" or a method's name.
 std::string advice_on_path(const std::string& text, std::string_view test, Action action) {
-  if (encode_path(text) != text && (test != "matches" || text.find(' ') == std::string::npos)) {
+  if (encode_path(text) != text && (test != "matches" || !text.contains(' '))) {
     return fmt::format("clients send {} as {}; write that", quote(text), quote(encode_path(text)));
   }
   if (test == "matches") return {};
@@ -116,7 +116,7 @@ std::string advice_on_path(const std::string& text, std::string_view test, Actio
     return fmt::format("{} never matches: a path has no query or fragment; test http.query",
                        quote(text));
   }
-  if (text != "*" && text.find('*') != std::string::npos) {
+  if (text != "*" && text.contains('*')) {
     return "* is no wildcard here; use `paths`, or startsWith";
   }
   if (test == "==" || test == "startsWith") {

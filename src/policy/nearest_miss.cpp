@@ -128,7 +128,7 @@ std::vector<const Matcher*> suspects(const Policy& policy, const Context& contex
   if (found.size() <= kMaxExamined) return found;
   std::stable_partition(found.begin(), found.end(), [&](const Matcher* matcher) {
     return matcher->form.covers_name(context.destination()) ||
-           matcher->rule->condition.find(context.destination()) != std::string::npos;
+           matcher->rule->condition.contains(context.destination());
   });
   found.resize(kMaxExamined);
   return found;

@@ -78,8 +78,7 @@ std::string after_step(std::string path, PathStep step) {
     case PathStep::DecodeSemicolon:
       return decode_escapes(path, [](char c) { return c == ';'; });
     case PathStep::DecodeOrdinary:
-      return decode_escapes(
-          path, [](char c) { return std::string_view("/\\;?#").find(c) == std::string::npos; });
+      return decode_escapes(path, [](char c) { return !std::string_view("/\\;?#").contains(c); });
     case PathStep::TurnBackslashes:
       std::replace(path.begin(), path.end(), '\\', '/');
       break;

@@ -1,5 +1,7 @@
 #include "policy/reader.hpp"
 
+#include <algorithm>
+
 #include "core/text.hpp"
 
 namespace outcall::policy {
@@ -9,7 +11,7 @@ std::string unknown_key(std::string_view key, std::string_view what,
                         std::span<const std::string_view> keys) {
   if (key == "enrich") return "`enrich` is not supported: rules never run programs";
   const bool misplaced = (key == "mode" || key == "allow_private_ips" || key == "match_body") &&
-                         std::find(keys.begin(), keys.end(), "egress") != keys.end();
+                         std::ranges::contains(keys, "egress");
   return fmt::format(
       "unknown key {} in {}; {}", quote(key), what,
       misplaced ? fmt::format("write egress: {{{}: ...}}", key) : suggestion(key, keys));

@@ -33,8 +33,7 @@ class Reader {
     report_.error(source_, node.at, message);
   }
   void warn(const yaml::Node& node, std::string_view message) const {
-    report_.warn(
-        source_, [&] { return node.at; }, message);
+    report_.warn(source_, [&] { return node.at; }, message);
   }
   bool full() const { return report_.full(); }
 

@@ -69,8 +69,7 @@ std::string paste_hint(const Source& source, Position at) {
   // YAML may take a fence for a value, and fail only further down.
   const std::string_view above = source.text().substr(0, source.offset_of({at.line, 0}));
   for (const std::string fence : {"```", "~~~"}) {
-    if (trim(line).starts_with(fence) || above.starts_with(fence) ||
-        above.find('\n' + fence) != std::string_view::npos) {
+    if (trim(line).starts_with(fence) || above.starts_with(fence) || above.contains('\n' + fence)) {
       return "; remove the Markdown fence";
     }
   }
@@ -130,19 +129,19 @@ void Report::error(const Source& source, Position at, std::string_view message) 
       source, at,
       fmt::format("error: {}{}\n{}", message, paste_hint(source, at), excerpt(source, at)));
   // A mistake in a definition or an anchored value is met again at each use.
-  if (std::find(errors_.begin(), errors_.end(), text) == errors_.end()) {
+  if (!std::ranges::contains(errors_, text)) {
     errors_.push_back(std::move(text));
   }
 }
 
 void Report::keep_warning(const Source& source, Position at, std::string_view message) {
   std::string text = headline(source, at, message);
-  if (std::find(warnings_.begin(), warnings_.end(), text) == warnings_.end()) {
+  if (!std::ranges::contains(warnings_, text)) {
     warnings_.push_back(std::move(text));
   }
 }
 
-tl::unexpected<Error> Report::failure() const {
+std::unexpected<Error> Report::failure() const {
   return fail(Fault::Invalid, "{}", fmt::join(errors_, "\n"));
 }
 

@@ -54,7 +54,7 @@ class Report {
   // There are as many errors as anyone would read, so the load may as well stop.
   bool full() const { return error_count_ >= kMaxErrors; }
 
-  tl::unexpected<Error> failure() const;
+  std::unexpected<Error> failure() const;
   std::vector<std::string> take_warnings();
 
  private:

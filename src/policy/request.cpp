@@ -17,7 +17,7 @@ Result<> at_most(std::size_t limit, std::size_t count, std::string_view what) {
 Result<> check_line_breaks(std::string_view text) {
   bool hidden = false;
   for (const std::string_view mark : {"\u0085", "\u2028", "\u2029"}) {
-    hidden |= text.find(mark) != std::string_view::npos;
+    hidden |= text.contains(mark);
   }
   for (auto at = text.find('\r'); at != std::string_view::npos; at = text.find('\r', at + 1)) {
     hidden |= text.substr(at, 2) != "\r\n";

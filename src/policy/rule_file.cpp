@@ -35,13 +35,14 @@ Result<> read_test_request(std::string_view text, RuleTest& test) {
   test.target = std::move(*target);
   if (test.target.scheme.empty() != (lookup || words[0] == "tcp")) return malformed;
   if (lookup) {
-    if (words[1].find(':') != std::string_view::npos) return malformed;
+    if (words[1].contains(':')) return malformed;
     const auto type = parse_record_type(words.size() == 3 ? words[2] : "A");
     if (!type) return fail(type);
     test.record_type = record_type_name(*type);
   }
   if (test.target.scheme.empty()) return {};
-  return parse_method(words[0]).map([&](std::string method) { test.method = std::move(method); });
+  return parse_method(words[0]).transform(
+      [&](std::string method) { test.method = std::move(method); });
 }
 
 class FileReader {

@@ -90,8 +90,7 @@ Guard add_condition(Draft& draft, Matcher& matcher, Compiled& compiled, Report& 
     return {};
   }
   for (const cel::Diagnostic& warning : made->warnings) {
-    report.warn(
-        file.source, [&] { return locate(warning.offset); }, warning.message);
+    report.warn(file.source, [&] { return locate(warning.offset); }, warning.message);
   }
   draft.rule.condition = trim(text);
   matcher.condition = std::make_unique<const Condition>(std::move(made->condition));
@@ -101,13 +100,12 @@ Guard add_condition(Draft& draft, Matcher& matcher, Compiled& compiled, Report& 
 
 std::string both_conditions(std::string listed, std::string written) {
   if (listed.empty() || written.empty()) return listed.empty() ? written : listed;
-  const bool may_end_in_comment = written.find("//") != std::string::npos;
+  const bool may_end_in_comment = written.contains("//");
   return fmt::format("{} && ({}{})", listed, written, may_end_in_comment ? "\n" : "");
 }
 
 void warn_at_id(const Draft& draft, Report& report, std::string_view message) {
-  report.warn(
-      draft.file->source, [&] { return draft.id->at; }, message);
+  report.warn(draft.file->source, [&] { return draft.id->at; }, message);
 }
 
 // Whether the rule names CONNECT, and seems also to speak of the requests in a tunnel.

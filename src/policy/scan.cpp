@@ -21,7 +21,7 @@ int strictness(const Verdict& verdict) {
 }
 
 void add_once(std::vector<std::string>& errors, std::string error) {
-  if (std::find(errors.begin(), errors.end(), error) == errors.end()) {
+  if (!std::ranges::contains(errors, error)) {
     errors.push_back(std::move(error));
   }
 }

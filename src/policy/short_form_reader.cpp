@@ -46,11 +46,11 @@ Result<> add_host_item(std::string_view text, HostLists& lists, cel::Arena& aren
                   "put a path in `paths`",
                   quote(text));
     }
-    return Cidr::parse(text).map([&](Cidr network) { lists.networks.push_back(network); });
+    return Cidr::parse(text).transform([&](Cidr network) { lists.networks.push_back(network); });
   }
   const bool below = text.starts_with("*.");
   const std::string_view name = text.substr(below ? 2 : 0);
-  if (name.find('*') != std::string_view::npos || name.starts_with('.')) {
+  if (name.contains('*') || name.starts_with('.')) {
     return fail(Fault::Invalid,
                 "{} is not a host; the only wildcard is a leading \"*.\", as in "
                 "\"*.example.org\"",
@@ -91,7 +91,7 @@ Result<> add_pattern(std::string_view text, bool refuses, WordList& patterns, ce
                 "http.query in `condition`",
                 quote(text));
   }
-  if (to_upper(text).find("%2A") != std::string::npos) {
+  if (to_upper(text).contains("%2A")) {
     return fail(Fault::Invalid,
                 "a pattern cannot name a literal *, as %2A does; test http.path in `condition`");
   }
@@ -134,7 +134,7 @@ ShortForm read_short_form(const Reader& reader, const ShortFormMembers& members,
   std::vector<std::uint16_t> ports;
   for (const Member member : {members.ports, members.direct_ports}) {
     read_each(reader, member, [&](const yaml::Node& item) {
-      return parse_port(item.text).map([&](std::uint16_t port) { ports.push_back(port); });
+      return parse_port(item.text).transform([&](std::uint16_t port) { ports.push_back(port); });
     });
   }
   form.ports = keep_sorted(std::move(ports), arena);
@@ -151,7 +151,7 @@ ShortForm read_short_form(const Reader& reader, const ShortFormMembers& members,
 
   WordList methods;
   read_each(reader, members.methods, [&](const yaml::Node& item) {
-    return parse_method(item.text).map([&](const std::string& method) {
+    return parse_method(item.text).transform([&](const std::string& method) {
       advise(reader, item, advice_on_method(method));
       methods.push_back(arena.copy(method));
     });

@@ -25,11 +25,11 @@ Result<Target> Target::parse(std::string_view text) {
     const std::string_view path = rest.substr(0, rest.find('?'));
     target.path = path.empty() ? "/" : encode_path(path);
     target.query = rest.substr(std::min(path.size() + 1, rest.size()));
-  } else if (text.find('/') != std::string_view::npos) {
+  } else if (text.contains('/')) {
     return fail(Fault::Invalid, "{} has a path, so it must start with http:// or https://",
                 quote(text));
   }
-  if (authority.find('@') != std::string_view::npos) {
+  if (authority.contains('@')) {
     return fail(Fault::Invalid, "leave the user name and password out of the target");
   }
   auto destination = HostPort::parse(authority, target.scheme == "http" ? 80 : 443);

@@ -20,7 +20,7 @@ std::string advice_on_method(std::string_view method) {
       "GET",    "HEAD",   "POST",     "PUT",        "DELETE", "CONNECT", "OPTIONS", "TRACE",
       "PATCH",  "QUERY",  "PROPFIND", "PROPPATCH",  "MKCOL",  "COPY",    "MOVE",    "LOCK",
       "UNLOCK", "REPORT", "SEARCH",   "MKCALENDAR", "ACL",    "PURGE"};
-  if (std::find(kMethods.begin(), kMethods.end(), method) != kMethods.end()) return {};
+  if (std::ranges::contains(kMethods, method)) return {};
   const bool every = method == "ALL" || method == "ANY" || method == "*";
   const auto close = nearest(method, kMethods);
   return fmt::format("{} is not a standard method{}", quote(method),
@@ -31,7 +31,7 @@ std::string advice_on_method(std::string_view method) {
 
 std::string advice_on_placeholder(std::string_view path) {
   const bool braces = path.find('}', path.find('{')) != std::string_view::npos;
-  if (!braces && path.find("/:") == std::string_view::npos) return {};
+  if (!braces && !path.contains("/:")) return {};
   return fmt::format("{} is taken letter for letter; for any segment, use * in `paths`",
                      quote(path));
 }

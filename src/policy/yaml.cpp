@@ -110,8 +110,8 @@ class TreeBuilder {
     const std::size_t at = source_.offset_of(end);
     const std::size_t next = text.find_first_not_of(" \t", at);
     return at > 0 && next != std::string_view::npos &&
-           std::string_view("\"']}").find(text[at - 1]) != std::string_view::npos &&
-           std::string_view(":,]}#\r\n").find(text[next]) == std::string_view::npos;
+           std::string_view("\"']}").contains(text[at - 1]) &&
+           !std::string_view(":,]}#\r\n").contains(text[next]);
   }
 
   void refuse_syntax() {
@@ -255,7 +255,7 @@ class TreeBuilder {
 constexpr std::string_view kBlanks = " \t\r\n";
 
 bool is_blank(char32_t code) {
-  return code < 0x80 && kBlanks.find(static_cast<char>(code)) != std::string_view::npos;
+  return code < 0x80 && kBlanks.contains(static_cast<char>(code));
 }
 
 // The first character that `written` spells, in a scalar that began with `opening`.
@@ -267,7 +267,7 @@ Utf8Char written_character(std::string_view written, char opening) {
   if (digits > 0) {
     return {parse_number<std::uint32_t>(written.substr(2, digits), 16).value_or(0), 2 + digits};
   }
-  const bool blank = std::string_view("nrt \t\r\n").find(letter) != std::string_view::npos;
+  const bool blank = std::string_view("nrt \t\r\n").contains(letter);
   return {blank ? U' ' : U'\\', 2};
 }
 

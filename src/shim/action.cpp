@@ -17,7 +17,7 @@ using Words = std::span<const std::string>;
 using Metadata = std::map<std::string, std::string>;
 
 bool is_any_of(std::string_view word, std::initializer_list<std::string_view> choices) {
-  return std::find(choices.begin(), choices.end(), word) != choices.end();
+  return std::ranges::contains(choices, word);
 }
 
 Result<Action> program_action(const std::string& action_type, Words command) {

@@ -18,7 +18,7 @@ std::string yaml_string(std::string_view text) {
 
 Result<std::string> rule_file_allowing(std::string_view target,
                                        const std::optional<std::string>& reason) {
-  if (target.find("://") != std::string_view::npos) {
+  if (target.contains("://")) {
     return fail(Fault::Invalid, "request takes HOST[:PORT], not a URL");
   }
   const auto parts = split_host_port(target);

@@ -43,7 +43,7 @@ int print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) {
     return EXIT_SUCCESS;
   }
-  return complain(kExitFailed, fail_errno("cannot write").value().message);
+  return complain(kExitFailed, fail_errno("cannot write").error().message);
 }
 
 int bad_usage(std::string_view problem) {

@@ -58,7 +58,7 @@ class Job {
     const std::string failure = "cannot run " + quote(command[0]);
     ::sigprocmask(SIG_SETMASK, &mask, nullptr);
     ::execvp(argv[0], argv.data());
-    ::_exit(complain(kExitFailed, fail_errno(failure).value().message));
+    ::_exit(complain(kExitFailed, fail_errno(failure).error().message));
   }
 
   // Gives the shim's exit status once the program has ended.

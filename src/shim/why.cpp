@@ -11,7 +11,7 @@ namespace {
 std::string attempt_of(const wire::Refusal& refusal) {
   std::string text = refusal.method ? *refusal.method + " " : "";
   if (refusal.host) {
-    const bool ipv6 = refusal.host->find(':') != std::string::npos;
+    const bool ipv6 = refusal.host->contains(':');
     text += ipv6 ? "[" + *refusal.host + "]" : *refusal.host;
   }
   if (refusal.port) text += fmt::format(":{}", *refusal.port);

@@ -44,11 +44,11 @@ class TlsFields {
   bool failed_ = false;
 };
 
-tl::unexpected<Error> bad_hello(std::string_view cause) {
+std::unexpected<Error> bad_hello(std::string_view cause) {
   return fail(Fault::Malformed, "malformed ClientHello: {}", cause);
 }
 
-tl::unexpected<Error> oversized_hello() {
+std::unexpected<Error> oversized_hello() {
   return fail(Fault::TooLarge, "ClientHello over {} bytes", kMaxClientHello);
 }
 

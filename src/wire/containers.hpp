@@ -32,7 +32,7 @@ inline constexpr std::array<std::string_view, 6> kProxyVariables{
     "HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"};
 
 inline bool is_proxy_variable(std::string_view key) {
-  return std::find(kProxyVariables.begin(), kProxyVariables.end(), key) != kProxyVariables.end();
+  return std::ranges::contains(kProxyVariables, key);
 }
 
 // Header fields in the answers that take a connection over.

@@ -12,7 +12,7 @@ std::string dns_type_name(DnsType type) {
 }
 
 Result<DnsType> parse_dns_type(const std::string& text) {
-  return policy::parse_record_type(text).map(
+  return policy::parse_record_type(text).transform(
       [](std::uint16_t type) { return static_cast<DnsType>(type); });
 }
 

@@ -126,7 +126,7 @@ bool has_only(const Json& json, std::span<const std::string_view> keys, const Pl
   if (!json.is_object()) return reject(place, "must be an object", error);
   for (const auto& item : json.get_object()) {
     const std::string_view key = item.key();
-    if (std::find(keys.begin(), keys.end(), key) != keys.end()) continue;
+    if (std::ranges::contains(keys, key)) continue;
     const auto meant = nearest(key, keys);
     return reject({&place, key},
                   meant ? fmt::format("is unknown; did you mean \"{}\"?", *meant) : "is unknown",

@@ -218,7 +218,7 @@ template <class T>
 [[nodiscard]] Result<T> from_json(const Json& json) {
   T value{};
   if (Error error; !detail::read(json, value, detail::Place{}, error)) {
-    return tl::unexpected(std::move(error));
+    return std::unexpected(std::move(error));
   }
   return value;
 }

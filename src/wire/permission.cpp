@@ -13,12 +13,12 @@ using CheckMetadata = std::map<std::string, std::string>;
 
 constexpr std::size_t kMaxCheckArguments = 1024;
 
-tl::unexpected<Error> unusable(std::string_view problem) {
+std::unexpected<Error> unusable(std::string_view problem) {
   return fail(Fault::Invalid, "invalid request: {}", problem);
 }
 
 bool has_nul(std::string_view text) {
-  return text.find('\0') != std::string_view::npos;
+  return text.contains('\0');
 }
 
 std::string_view metadata_or(const CheckMetadata& metadata, const std::string& key,
@@ -69,7 +69,7 @@ Result<CallTarget> read_call_target(std::string_view text) {
     target.path = parts->path;
     if (!parts->query.empty()) target.query = parts->query.substr(1);
   }
-  if (authority.find('@') != std::string::npos) {
+  if (authority.contains('@')) {
     return unusable("the target must not hold credentials");
   }
   auto destination = HostPort::parse(authority, target.scheme == "http" ? 80 : 443);

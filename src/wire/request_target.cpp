@@ -11,7 +11,7 @@ bool is_visible_ascii(std::string_view text) {
 }
 
 Result<Authority> parse_authority(std::string_view text) {
-  if (text.find('@') != std::string_view::npos) {
+  if (text.contains('@')) {
     return fail(Fault::Malformed, "a host must not have \"user@\" before it");
   }
   // An international name would be judged in punycode while the origin read something else.

@@ -85,7 +85,7 @@ Result<std::vector<std::string>> read_secret_hosts(const std::vector<std::string
                   i + 1);
     }
     for (std::string& pattern : hosts_meant_by(wildcard + host->text())) {
-      if (std::find(patterns.begin(), patterns.end(), pattern) == patterns.end()) {
+      if (!std::ranges::contains(patterns, pattern)) {
         patterns.push_back(std::move(pattern));
       }
     }

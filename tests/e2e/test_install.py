@@ -102,6 +102,14 @@ def test_lintian_finds_no_error(package):
     run("lintian", "--allow-root", "--fail-on", "error", package, timeout=280)
 
 
+def test_the_package_runs_where_its_compiler_is_not_installed(package, tmp_path):
+    run("dpkg-deb", "--extract", package, tmp_path)
+    for name in ("outcall", "outcalld"):
+        needs = run("objdump", "--private-headers", tmp_path / "usr/bin" / name).stdout
+        assert "GLIBC_2" in needs and not re.findall(r"GLIBCXX_.*|CXXABI_.*|R(?:UN)?PATH.*", needs)
+        assert all(int(major) <= 12 for major in re.findall(r"GCC_(\d+)", needs))
+
+
 def test_from_the_package_to_an_agent_and_back(machine, package, internet):
     assert "usermod -aG outcall" in install(machine, package, "apt install --yes")
     outsider = machine.sh("outcall doctor", USER, check=False)

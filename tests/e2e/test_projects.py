@@ -435,5 +435,5 @@ def test_choosing_a_recipe_and_the_commands_that_need_no_daemon(ada):
     assert "outcall trust" in outcall().stdout and "recipe claude" in outcall("policy").stdout
 
     assert re.findall(r"^(c\w+) ", outcall("recipe", "list").stdout, re.M) == ["claude", "codex"]
-    assert "node:22-bookworm-slim" in outcall("recipe", "show", "codex").stdout
+    assert "node:26-bookworm-slim" in outcall("recipe", "show", "codex").stdout
     assert 'did you mean "claude"' in project.fails("recipe", "show", "cluade")

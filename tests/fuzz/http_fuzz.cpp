@@ -39,7 +39,7 @@ void check_path(std::string_view path) {
                "a normalised path is normal");
   require(wire::is_visible_ascii(normal), "a normalised path is visible ASCII");
   for (const std::string_view trick : {"//", "/./", "/../", "\\", ";", "%2F", "%2E", "%5C"}) {
-    require(normal.find(trick) == std::string::npos && !normal.ends_with("/.."),
+    require(!normal.contains(trick) && !normal.ends_with("/.."),
             "a normalised path has one reading");
   }
 }

@@ -71,7 +71,7 @@ void fuzz_rules(std::string_view text) {
   const auto indexed = policy::RuleSet::load(files, {});
   require(indexed || !policy::check_request(files[0], true), "a request is checked as at load");
   if (!indexed) {
-    require(indexed.error().message.find("r.yaml") != std::string::npos, "an error names its file");
+    require(indexed.error().message.contains("r.yaml"), "an error names its file");
     for (const auto line : split(indexed.error().message, '\n')) require_printable(line);
     return;
   }

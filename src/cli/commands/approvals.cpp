@@ -146,7 +146,7 @@ Result<int> watch_questions(const Arguments& arguments, const Client& client) {
     } else if (!prompts) {
       print_line("{}", describe_question(*next));
     } else if (const auto more = prompt_for(client, *next); !more || !*more) {
-      return more.map([](bool) { return 0; });
+      return more.transform([](bool) { return 0; });
     }
   }
 }

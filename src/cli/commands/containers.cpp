@@ -169,7 +169,8 @@ Result<int> exec_command(const Arguments& arguments, const Client& client) {
     print_notice(refusal);
     return absent ? kNotFoundStatus : kNotExecutableStatus;
   }
-  return with_notices(ending, "hung up on the command; the container runs on").map(&Ending::status);
+  return with_notices(ending, "hung up on the command; the container runs on")
+      .transform([](const Ending& ended) { return ended.status; });
 }
 
 // For the commands by which a user comes back to a run that ended unattended.

@@ -14,7 +14,7 @@ struct GrantTarget {
 };
 
 Result<GrantTarget> parse_grant_target(std::string_view text) {
-  if (text.find("://") != std::string_view::npos) {
+  if (text.contains("://")) {
     return bad_usage("{} is a URL; a grant takes HOST or HOST:PORT", quote(text));
   }
   if (text.ends_with(":*")) {

@@ -129,7 +129,7 @@ Result<int> follow_log(const Client& client, std::string query, std::int64_t las
 }
 
 Result<int> show_log(const Arguments& arguments, const Client& client) {
-  auto query = audit_query(arguments).map(query_text);
+  auto query = audit_query(arguments).transform(query_text);
   if (!query) return fail(query);
   const bool follow = arguments.has("--follow");
   if (follow && (arguments.has("--summary") || arguments.has("--until"))) {

@@ -45,7 +45,7 @@ Result<> put_in_force(const Client& client, const Project& project) {
   if (!is_daemon_present(client)) return {};
   auto sent = send_rules(client, project);
   if (!sent) sent.error().message.insert(0, "the rules are saved, but not in force yet: ");
-  return sent.map([&] { name_those_left_out(client, project); });
+  return sent.transform([&] { name_those_left_out(client, project); });
 }
 
 Result<int> init_project(const Arguments& arguments, const Client& client) {

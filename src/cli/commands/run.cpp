@@ -55,7 +55,7 @@ Result<int> run_attached(const Client& client, const RunSession& session,
   if (!stream) return fail(stream);
   bool started = false;
   const auto ending = start_and_pass_through(client, [&] {
-    return start().map([&] {
+    return start().transform([&] {
       started = true;
       return std::move(*stream);
     });
@@ -131,7 +131,7 @@ void add_run_command(Commands& commands) {
       {"run",
        "Run an agent or an image in a container that reaches only what is allowed",
        {kRecipeArgument,
-        {kImageOption.name, kImageOption.value, "The image to run, such as node:22"},
+        {kImageOption.name, kImageOption.value, "The image to run, such as node:26"},
         repeating({"--allow", "TARGET", "Let it reach a target (see below)"}),
         {"--allow-private", "", "Let those targets be private addresses"},
         {"--only", "", "Ignore the operator's allow rules, and keep their blocks"},
@@ -169,8 +169,8 @@ void add_run_command(Commands& commands) {
        "Examples:\n"
        "  outcall run claude\n"
        "  outcall run codex -- exec 'fix the failing test'\n"
-       "  outcall run --image node:22 --allow npm -- npm install\n"
-       "  outcall run --image node:22 --host-port 5432 --publish 3000 -- npm run dev\n",
+       "  outcall run --image node:26 --allow npm -- npm install\n"
+       "  outcall run --image node:26 --host-port 5432 --publish 3000 -- npm run dev\n",
        Trailing::AfterDashes});
 }
 

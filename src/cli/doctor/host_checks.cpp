@@ -27,7 +27,7 @@ bool is_listed_in(const group& members, std::string_view user) {
 }
 
 std::string mend_for_access(const Client& client) {
-  struct stat socket {};
+  struct stat socket{};
   const group* const operators =
       ::stat(client.socket_path().c_str(), &socket) == 0 ? ::getgrgid(socket.st_gid) : nullptr;
   const passwd* const user = ::getpwuid(::geteuid());

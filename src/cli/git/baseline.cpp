@@ -23,7 +23,7 @@ constexpr std::size_t kMaxReportedChanges = 20;
 // Empty where a mount of it proves nothing: a file with a second name, or one that cannot be told
 // from a later file that gets the same inode.
 std::string identity_of(const fs::path& path) {
-  struct statx status {};
+  struct statx status{};
   if (::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME,
               &status) != 0) {
     return {};

@@ -20,7 +20,7 @@ Result<io::UniqueFd> enter_directory(const fs::path& path, mode_t needed) {
   const open_how how{.flags = O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
   io::UniqueFd fd(
       static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof(how))));
-  struct stat status {};
+  struct stat status{};
   if (!fd || ::fstat(fd.get(), &status) != 0) return fail_errno("cannot enter the directory");
   // fchmod takes no O_PATH descriptor, and no other can be had of a directory that is shut.
   const std::string by_descriptor = fmt::format("/proc/self/fd/{}", fd.get());
@@ -34,7 +34,7 @@ Result<io::UniqueFd> enter_directory(const fs::path& path, mode_t needed) {
 // Gives the new name.
 Result<std::string> rename_untrusted(int directory, const std::string& name) {
   std::string aside = name + ".untrusted";
-  struct stat status {};
+  struct stat status{};
   for (int number = 2; ::fstatat(directory, aside.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;) {
     aside = fmt::format("{}.untrusted-{}", name, number++);
   }
@@ -49,9 +49,8 @@ Result<std::string> rename_untrusted(int directory, const std::string& name) {
 Result<std::string> set_aside(const fs::path& path) {
   const auto directory = enter_directory(path.parent_path(), S_IRWXU);
   if (!directory) return fail(directory);
-  return rename_untrusted(directory->get(), path.filename()).map([](const std::string& aside) {
-    return "renamed to " + aside;
-  });
+  return rename_untrusted(directory->get(), path.filename())
+      .transform([](const std::string& aside) { return "renamed to " + aside; });
 }
 
 Result<std::string> remove_settings(const fs::path& file, const std::set<std::string>& unwanted) {
@@ -65,7 +64,7 @@ Result<std::string> remove_settings(const fs::path& file, const std::set<std::st
 
   const io::UniqueFd fresh(::openat(directory->get(), file.filename().c_str(),
                                     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  struct stat old {};
+  struct stat old{};
   if (!fresh || ::fstatat(directory->get(), aside->c_str(), &old, AT_SYMLINK_NOFOLLOW) != 0 ||
       (::geteuid() == 0 && ::fchown(fresh.get(), old.st_uid, old.st_gid) != 0) ||
       ::fchmod(fresh.get(), old.st_mode & DEFFILEMODE) != 0 ||
@@ -85,7 +84,7 @@ Result<std::string> remove_link(const fs::path& link) {
 }
 
 Result<std::string> open_directory(const fs::path& directory) {
-  return enter_directory(directory, S_IRUSR | S_IXUSR).map([](const io::UniqueFd&) {
+  return enter_directory(directory, S_IRUSR | S_IXUSR).transform([](const io::UniqueFd&) {
     return std::string("made readable, and checked");
   });
 }

@@ -105,7 +105,7 @@ SettingRisk risk_of(const GitSetting& setting) {
   if (key_among(setting, kUrlSettings) ||
       (names_remote && value.find_first_of(":/") != std::string::npos)) {
     // "helper::address" has git run git-remote-helper.
-    return value.find("::") == std::string::npos ? SettingRisk::Remote : SettingRisk::Unknown;
+    return !value.contains("::") ? SettingRisk::Remote : SettingRisk::Unknown;
   }
   // A merge's options can name a strategy, which is a program.
   if (key_among(setting, "branch.*.mergeoptions")) return SettingRisk::Unknown;

@@ -45,7 +45,7 @@ std::string change_stamp(const struct stat& status) {
 
 // A second name would let a later run write to it past a read-only mount, so that counts too.
 std::string state_of_file(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   ::lstat(path.c_str(), &status);
   return fmt::format("{} {} {}", status.st_mode & S_IXUSR, status.st_nlink,
                      io::read_file(path, kMaxSurveyedFile).value_or(change_stamp(status)));
@@ -65,7 +65,7 @@ bool has_exec_step(std::string_view todo) {
 
 // A strategy is the program git-merge-NAME, which a slash makes a path.
 bool has_slash(std::string_view text) {
-  return text.find('/') != std::string_view::npos;
+  return text.contains('/');
 }
 
 // A work tree, or a bare repository, that git may be run in.
@@ -133,7 +133,7 @@ class Survey {
 
   // The agent has the user's ID, so what is shut by another's is shut to it too.
   void meet_shut(const fs::path& directory) {
-    struct stat status {};
+    struct stat status{};
     const bool found = ::lstat(directory.c_str(), &status) == 0;
     if (found ? S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() : errno == ENAMETOOLONG) {
       trusts({LeverKind::Shut, directory, change_stamp(status)});

@@ -29,7 +29,7 @@ enum class Place { Outside, InRepository, InGitsOwn };
 
 // No ".git" that is planted in one of git's own folders makes a work tree of it.
 Place place_below_repository(const std::string& name) {
-  const bool own = kGitsOwnFolders.find(' ' + to_lower(name) + ' ') != std::string_view::npos;
+  const bool own = kGitsOwnFolders.contains(' ' + to_lower(name) + ' ');
   return own ? Place::InGitsOwn : Place::InRepository;
 }
 
@@ -75,7 +75,7 @@ std::optional<Listing> list_directory(const std::string& path) {
   if (::faccessat(fd, ".", X_OK, 0) != 0) return std::nullopt;
   Listing listing;
   while (const dirent* entry = ::readdir(directory.get())) {
-    struct stat status {};
+    struct stat status{};
     const bool asked = entry->d_type == DT_UNKNOWN &&
                        ::fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0;
     listing.note(entry->d_name, asked ? IFTODT(status.st_mode) : entry->d_type);
@@ -111,7 +111,7 @@ void TreeScan::add(const fs::path& root, const std::function<void(const fs::path
 }
 
 bool is_in_dot_git(const fs::path& path) {
-  return std::find(path.begin(), path.end(), ".git") != path.end();
+  return std::ranges::contains(path, ".git");
 }
 
 }  // namespace outcall::cli

@@ -112,7 +112,7 @@ bool take_over_record(int record) {
     if (errno != EWOULDBLOCK || tries == kRecordLockTries) return false;
     std::this_thread::sleep_for(kRecordLockPause);
   }
-  struct stat status {};
+  struct stat status{};
   return ::fstat(record, &status) == 0 && status.st_nlink != 0;
 }
 

@@ -42,7 +42,7 @@ Result<std::string> target_value(std::string_view text) {
 }
 
 Result<std::string> secret_value(std::string_view text) {
-  return wire::check_secret_name(text.substr(0, text.find('='))).map([&] {
+  return wire::check_secret_name(text.substr(0, text.find('='))).transform([&] {
     return std::string(text);
   });
 }
@@ -68,7 +68,7 @@ Result<std::string> package_value(std::string_view text) {
 
 Result<std::string> mount_point_value(std::string_view text) {
   const std::filesystem::path path = plain_path(text);
-  if (path.is_absolute() && path != "/" && text.find(':') == std::string_view::npos) return path;
+  if (path.is_absolute() && path != "/" && !text.contains(':')) return path;
   return fail(Fault::Invalid, "{} is not an absolute path such as /workspace", quote(text));
 }
 

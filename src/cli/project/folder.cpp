@@ -25,7 +25,7 @@ Result<Folder> Folder::open(const std::filesystem::path& path) {
   return Folder(path, std::move(fd));
 }
 
-tl::unexpected<Error> Folder::failure(std::string_view verb, const std::string& name) const {
+std::unexpected<Error> Folder::failure(std::string_view verb, const std::string& name) const {
   const int cause = errno;
   const std::string shown = printable((path_ / name).native());
   if (kind_of(name) == S_IFLNK) {
@@ -37,7 +37,7 @@ tl::unexpected<Error> Folder::failure(std::string_view verb, const std::string& 
 
 // What root makes in a user's directory must stay that user's to change.
 bool Folder::pass_to_owner(const std::string& name) const {
-  struct stat owner {};
+  struct stat owner{};
   return ::geteuid() != 0 ||
          (::fstat(fd_.get(), &owner) == 0 && ::fchownat(fd_.get(), name.c_str(), owner.st_uid,
                                                         owner.st_gid, AT_SYMLINK_NOFOLLOW) == 0);
@@ -74,7 +74,7 @@ Result<std::vector<std::string>> Folder::names() const {
 }
 
 mode_t Folder::kind_of(const std::string& name) const {
-  struct stat status {};
+  struct stat status{};
   ::fstatat(fd_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW);
   return status.st_mode & S_IFMT;
 }
@@ -86,7 +86,7 @@ Result<FileContent> Folder::read(const std::filesystem::path& relative, std::siz
   // Opening a pipe would otherwise wait for a writer.
   const io::UniqueFd file(
       ::openat(parent->fd_.get(), name.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
-  struct stat status {};
+  struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) return parent->failure("read", name);
   const std::string shown = printable((path_ / relative).native());
   if (!S_ISREG(status.st_mode)) return fail(Fault::Invalid, "{} is not a regular file", shown);
@@ -105,7 +105,7 @@ Result<> Folder::write(const std::filesystem::path& relative, std::string_view t
   const io::UniqueFd file(::openat(directory, draft.c_str(),
                                    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                                    static_cast<mode_t>(privacy) & DEFFILEMODE));
-  struct stat old {};
+  struct stat old{};
   ::fstatat(directory, name.c_str(), &old, AT_SYMLINK_NOFOLLOW);
   if (file && write_fully(file.get(), text) && parent->pass_to_owner(draft) &&
       (!S_ISREG(old.st_mode) ||

@@ -49,7 +49,7 @@ class Folder {
 
   Result<Folder> enter_one(const std::string& name, std::optional<Privacy> make) const;
   // Describes errno.
-  tl::unexpected<Error> failure(std::string_view verb, const std::string& name) const;
+  std::unexpected<Error> failure(std::string_view verb, const std::string& name) const;
   bool pass_to_owner(const std::string& name) const;
 
   std::filesystem::path path_;

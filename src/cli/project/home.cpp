@@ -36,7 +36,7 @@ std::filesystem::path digests_name(const Recipe& recipe) {
 KeyDigests read_digests(const Folder& state, const Recipe& recipe) {
   const auto file = state.read(digests_name(recipe), kMaxLoginFile);
   return wire::parse_body<std::vector<std::string>>(file ? file->text : "")
-      .map([](const auto& list) { return KeyDigests(list.begin(), list.end()); })
+      .transform([](const auto& list) { return KeyDigests(list.begin(), list.end()); })
       .value_or(KeyDigests());
 }
 

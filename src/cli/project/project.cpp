@@ -55,7 +55,7 @@ class ProjectReader {
     }
     auto file = parent.read(name, room_);
     if (!file) return file.error().fault == Fault::TooLarge ? too_large() : fail(file);
-    if (name == kDockerfile && file->text.find('\0') != std::string::npos) {
+    if (name == kDockerfile && file->text.contains('\0')) {
       return fail(Fault::Invalid, "{} holds a NUL byte; save it as UTF-8 text", shown_path(path));
     }
     room_ -= file->text.size();
@@ -64,7 +64,7 @@ class ProjectReader {
     return {};
   }
 
-  static tl::unexpected<Error> too_large() {
+  static std::unexpected<Error> too_large() {
     return fail(Fault::TooLarge, "{}/ holds over {} MiB or {} files; put what is large in an image",
                 kProjectFolder, kMaxProjectBytes >> 20, kMaxProjectEntries);
   }

@@ -17,9 +17,7 @@ using policy::yaml::Node;
 // An empty list sets no limit.
 template <class T>
 bool admits_all(const std::vector<T>& limit, const std::vector<T>& wanted) {
-  const auto is_listed = [&](const T& item) {
-    return std::find(limit.begin(), limit.end(), item) != limit.end();
-  };
+  const auto is_listed = [&](const T& item) { return std::ranges::contains(limit, item); };
   return limit.empty() || (!wanted.empty() && std::all_of(wanted.begin(), wanted.end(), is_listed));
 }
 
@@ -149,7 +147,7 @@ Result<std::string> with_rules_appended(const policy::SourceFile& file, const Al
 
   const policy::Source source(file);
   const Splice splice = splice_for(source, added);
-  const bool crlf = file.text.find("\r\n") != std::string::npos;
+  const bool crlf = file.text.contains("\r\n");
   policy::SourceFile edited = file;
   edited.text.replace(file.text.size() - source.text().size() + splice.at, splice.removed,
                       fmt::format("{}", fmt::join(split(splice.text, '\n'), crlf ? "\r\n" : "\n")));

@@ -86,7 +86,7 @@ std::string listing_of(const std::filesystem::path& path, std::string_view text)
   return listing;
 }
 
-tl::unexpected<Error> not_trusted(const Project& project, std::string_view mend) {
+std::unexpected<Error> not_trusted(const Project& project, std::string_view mend) {
   return fail(Fault::Forbidden, "{} is new or has changed, and you have not approved it\n{}",
               (project.root / kProjectFolder).native(), mend);
 }
@@ -99,7 +99,7 @@ bool can_ask() {
 
 Result<bool> is_trusted(const Project& project) {
   if (!project.exists()) return true;
-  return approval_at(project.root).map([&](const Approval& approved) {
+  return approval_at(project.root).transform([&](const Approval& approved) {
     return approved == approval_of(project);
   });
 }
@@ -149,7 +149,7 @@ Result<ProjectEditor> require_trust(ProjectEditor editor) {
   if (*trusted) {
     // A worktree keeps what it has inherited, whatever becomes of the main checkout.
     if (own_approval(project.root).value_or(std::nullopt)) return editor;
-    return approve(project).map([&] { return std::move(editor); });
+    return approve(project).transform([&] { return std::move(editor); });
   }
   if (!can_ask()) return not_trusted(project, "To read its files and approve them: outcall trust");
   editor.lock_ = {};

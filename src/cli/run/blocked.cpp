@@ -93,7 +93,7 @@ Advice advise(const wire::HostSummary& row, const AdviceContext& context) {
 
 std::string destination_of(const wire::HostSummary& row) {
   if (!row.port) return row.host;
-  const bool v6 = row.host.find(':') != std::string::npos;
+  const bool v6 = row.host.contains(':');
   return fmt::format("{}:{}{}", v6 ? "[" + row.host + "]" : row.host, *row.port,
                      row.protocol == Protocol::Udp ? "/udp" : "");
 }
@@ -156,7 +156,7 @@ std::string describe_blocked(const wire::AuditSummary& summary, const AdviceCont
     all_helped = all_helped && !advice.flags.empty();
     port_unknown = port_unknown || (!rows[i].port && !advice.flags.empty());
     for (const std::string& flag : advice.flags) {
-      if (std::find(flags.begin(), flags.end(), flag) == flags.end()) flags.push_back(flag);
+      if (!std::ranges::contains(flags, flag)) flags.push_back(flag);
     }
   }
 

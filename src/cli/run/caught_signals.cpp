@@ -17,7 +17,7 @@ CaughtSignals::CaughtSignals() {
   sigemptyset(&caught_);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH}) {
     // Under nohup, say, the container should not hear of it either.
-    struct sigaction action {};
+    struct sigaction action{};
     ::sigaction(number, nullptr, &action);
     if (action.sa_handler != SIG_IGN) sigaddset(&caught_, number);
   }

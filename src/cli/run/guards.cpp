@@ -33,7 +33,7 @@ bool ensure_present(const fs::path& path, fs::file_type type) {
     const bool made = type == fs::file_type::directory
                           ? ::mkdir(path.c_str(), 0777) == 0
                           : ::mknod(path.c_str(), S_IFREG | 0666, 0) == 0;
-    struct stat parent {};
+    struct stat parent{};
     if (made && ::geteuid() == 0 &&
         (::stat(path.parent_path().c_str(), &parent) != 0 ||
          ::lchown(path.c_str(), parent.st_uid, parent.st_gid) != 0)) {
@@ -46,7 +46,7 @@ bool ensure_present(const fs::path& path, fs::file_type type) {
 // Git reads a config.worktree only where the repository's config turns that extension on.
 bool has_worktree_configs(const fs::path& git) {
   const auto config = io::read_file(git / "config", kMaxGitConfig);
-  return config && to_lower(*config).find("worktreeconfig") != std::string::npos;
+  return config && to_lower(*config).contains("worktreeconfig");
 }
 
 // Makes `git` writable but for these entries. If one is a symlink, which cannot be mounted over

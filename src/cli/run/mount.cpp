@@ -72,7 +72,7 @@ std::string Mount::text() const {
 }
 
 bool is_mountable(const fs::path& path) {
-  return path.native().find(':') == std::string::npos && valid_utf8(path.native()) == path.native();
+  return !path.native().contains(':') && valid_utf8(path.native()) == path.native();
 }
 
 }  // namespace outcall::cli

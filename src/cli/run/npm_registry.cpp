@@ -59,7 +59,7 @@ Result<NpmRegistry> find_npm_registry(const Client& client, const std::string& i
 Result<Allowances> for_npm_registry(Allowances rules, const NpmRegistry& registry) {
   if (registry.url.empty()) return rules;
   const auto mirror = Target::parse_url(registry.url);
-  if (!mirror || mirror->host.find('*') != std::string::npos) {
+  if (!mirror || mirror->host.contains('*')) {
     return fail(Fault::Invalid, "the npm preset cannot allow the registry that npm names: {}",
                 mirror ? "its host has a wildcard" : mirror.error().message);
   }

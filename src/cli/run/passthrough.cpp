@@ -29,7 +29,7 @@ bool has_terminal(const Stream& stream) {
 }
 
 std::string errno_text(std::string_view what) {
-  return fail_errno(what).value().message;
+  return fail_errno(what).error().message;
 }
 
 // From the answer of a wait call.
@@ -204,8 +204,7 @@ bool copy_output(Stream& stream, const std::function<bool(int, std::string_view)
 }
 
 Result<Ending> pass_through(const Client& client, Stream stream) {
-  return join_stream(
-      client, [&] { return std::move(stream); }, false);
+  return join_stream(client, [&] { return std::move(stream); }, false);
 }
 
 Result<Ending> start_and_pass_through(const Client& client,

@@ -24,7 +24,7 @@ std::vector<std::string> Preset::hosts() const {
   std::vector<std::string> all;
   for (const Allowance& rule : rules) {
     for (const std::string& host : rule.hosts) {
-      if (std::find(all.begin(), all.end(), host) == all.end()) all.push_back(host);
+      if (!std::ranges::contains(all, host)) all.push_back(host);
     }
   }
   return all;

@@ -21,7 +21,7 @@ std::filesystem::path report_directory(const std::filesystem::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
-tl::unexpected<Error> cannot_report(const std::filesystem::path& path) {
+std::unexpected<Error> cannot_report(const std::filesystem::path& path) {
   const int cause = errno;
   const std::string what = "cannot write the report " + path.string();
   errno = cause;
@@ -48,8 +48,8 @@ Result<ReportFile> ReportFile::prepare(const std::filesystem::path& path) {
 Result<> ReportFile::write(std::string_view text) const {
   if (is_stream_path(path_))
     return write_fully(fd_.get(), text) ? Result<>() : cannot_report(path_);
-  struct stat opened {};
-  struct stat named {};
+  struct stat opened{};
+  struct stat named{};
   if (::fstat(fd_.get(), &opened) != 0 || ::stat(report_directory(path_).c_str(), &named) != 0 ||
       opened.st_dev != named.st_dev || opened.st_ino != named.st_ino) {
     return fail(Fault::Conflict, "cannot write the report {}: its directory was moved or replaced",

@@ -45,7 +45,7 @@ class FlagReader {
 // Empty for a bare KEY that the caller has not set, which the container then lacks too.
 Result<std::string> parse_variable(std::string_view text) {
   if (text.empty() || text.starts_with('=')) return fail(Fault::Invalid, "write KEY or KEY=VALUE");
-  if (text.find('=') != std::string_view::npos) return std::string(text);
+  if (text.contains('=')) return std::string(text);
   const char* const value = std::getenv(std::string(text).c_str());
   return value != nullptr ? fmt::format("{}={}", text, value) : "";
 }
@@ -102,7 +102,7 @@ Result<std::int64_t> parse_count(std::string_view text) {
 }
 
 Result<std::string> parse_volume(std::string_view text) {
-  if (text.find(':') == std::string_view::npos) {
+  if (!text.contains(':')) {
     return fail(Fault::Invalid, "{} is not of the form SOURCE:DESTINATION[:ro]", quote(text));
   }
   return std::string(text);

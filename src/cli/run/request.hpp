@@ -11,7 +11,7 @@
 namespace outcall::cli {
 
 // The flags that `run` and `container create` share.
-inline const Option kImageOption{"--image", "IMAGE", "The image to run, such as node:22", true};
+inline const Option kImageOption{"--image", "IMAGE", "The image to run, such as node:26", true};
 inline const Option kNameOption{"--name", "NAME",
                                 "The container's name (default: outcall-XXXXXXXX)"};
 inline const Option kNetworkOption{"--network", "NAME",

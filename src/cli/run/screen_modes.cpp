@@ -19,7 +19,7 @@ constexpr auto kModesNormallyOff =
 constexpr auto kModesNormallyOn = std::to_array<std::string_view>({"7", "25"});
 
 bool is_listed(std::span<const std::string_view> modes, std::string_view mode) {
-  return std::find(modes.begin(), modes.end(), mode) != modes.end();
+  return std::ranges::contains(modes, mode);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 Result<std::string> host_pattern(std::string_view text) {
   if (const std::size_t slash = text.find('/'); slash != std::string_view::npos) {
-    if (Ipv4::parse(text.substr(0, slash))) return Cidr::parse(text).map(&Cidr::text);
+    if (Ipv4::parse(text.substr(0, slash))) return Cidr::parse(text).transform(&Cidr::text);
     return fail(Fault::Invalid, "{} has a path but no scheme; give the host alone, or a whole URL",
                 quote(text));
   }
@@ -48,8 +48,7 @@ Result<Target> url_target(std::string_view url, std::size_t scheme_size) {
   const std::string_view rest = url.substr(scheme_size + 3);
   const std::string_view authority = rest.substr(0, rest.find('/'));
   // Not quoted, as these are the parts that hold secrets.
-  if (authority.find('@') != std::string_view::npos ||
-      rest.find_first_of("?#") != std::string_view::npos) {
+  if (authority.contains('@') || rest.find_first_of("?#") != std::string_view::npos) {
     return fail(Fault::Invalid, "a URL to allow may have no user name, query or fragment");
   }
   auto target = host_target(authority);
@@ -72,7 +71,7 @@ bool is_bare_word(std::string_view text) {
   return !text.empty() && is_alnum_or(text, "-_");
 }
 
-tl::unexpected<Error> no_such_preset(std::string_view word) {
+std::unexpected<Error> no_such_preset(std::string_view word) {
   std::vector<std::string_view> names;
   for (const Preset& preset : presets()) names.push_back(preset.name);
   const auto meant = nearest(word, names);
@@ -89,8 +88,7 @@ std::string id_for(const Target& target) {
   std::string id = target.host.starts_with('*') ? "any" + target.host.substr(1) : target.host;
   if (target.port) id += fmt::format("-{}", *target.port);
   id += target.path;
-  std::replace_if(
-      id.begin(), id.end(), [](char c) { return !is_alnum(c) && c != '.'; }, '-');
+  std::replace_if(id.begin(), id.end(), [](char c) { return !is_alnum(c) && c != '.'; }, '-');
   if (!is_alnum(id.front())) id.insert(0, "host");
   return id.substr(0, kMaxStem);
 }
@@ -105,7 +103,7 @@ Allowance allowance_of(const Target& target) {
 }  // namespace
 
 Result<Target> Target::parse(std::string_view text) {
-  return text.find("://") == std::string_view::npos ? host_target(text) : parse_url(text);
+  return !text.contains("://") ? host_target(text) : parse_url(text);
 }
 
 Result<Target> Target::parse_url(std::string_view url) {
@@ -116,7 +114,7 @@ Result<Target> Target::parse_url(std::string_view url) {
 
 Result<Allowances> allowances_for(std::string_view target, const NpmRegistryFinder& npm) {
   if (!is_bare_word(target)) {
-    return Target::parse(target).map(
+    return Target::parse(target).transform(
         [](const Target& one) { return Allowances{allowance_of(one)}; });
   }
   const Preset* const preset = find_preset(to_lower(target));

@@ -175,7 +175,7 @@ std::vector<std::string> explain_unwritable(const std::vector<std::string>& volu
   std::vector<std::string> lines;
   for (const std::string& text : volumes) {
     const Mount mount = Mount::planned(text);
-    struct stat status {};
+    struct stat status{};
     if (!mount.is_writable_path() || ::stat(mount.real().c_str(), &status) != 0 ||
         !S_ISDIR(status.st_mode) || may_write(status, user) ||
         std::any_of(explained.begin(), explained.end(),

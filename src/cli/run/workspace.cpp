@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr uid_t kFirstPerson = 1000;
 
 struct stat status_of(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   ::stat(path.c_str(), &status);
   return status;
 }

@@ -35,8 +35,7 @@ bool is_same_secret(std::string_view given, std::string_view secret) {
 
 // Such a path reads the same to the daemon as it does here, and needs no escaping on the way.
 bool is_plain_path(std::string_view path) {
-  return is_alnum_or(path, "/._-") && path.find("/.") == std::string_view::npos &&
-         path.find("//") == std::string_view::npos;
+  return is_alnum_or(path, "/._-") && !path.contains("/.") && !path.contains("//");
 }
 
 bool is_page_call(std::string_view method, std::string_view route) {
@@ -75,7 +74,7 @@ std::string Gate::new_url() {
 
 bool Gate::is_own_host(std::string_view host) const {
   // A browser leaves port 80 out.
-  const bool has_port = host.find(':') != std::string_view::npos;
+  const bool has_port = host.contains(':');
   const std::string full = to_lower(host) + (has_port ? "" : ":80");
   return full == fmt::format("127.0.0.1:{}", port_) || full == fmt::format("localhost:{}", port_);
 }

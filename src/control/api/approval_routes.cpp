@@ -9,7 +9,7 @@ namespace {
 
 Result<std::vector<wire::Question>> list_questions(const Approvals& approvals,
                                                    const io::ApiRequest& request) {
-  return request.flag("standing").map([&](bool standing) {
+  return request.flag("standing").transform([&](bool standing) {
     return standing ? approvals.standing() : approvals.open();
   });
 }

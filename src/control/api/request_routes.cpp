@@ -18,7 +18,7 @@ std::string request_id_in(const io::ApiRequest& request) {
 
 Result<std::vector<wire::RuleRequest>> list_requests(const Services& services,
                                                      const io::ApiRequest& request) {
-  return request.flag("all").map([&](bool all) { return services.requests.list(all); });
+  return request.flag("all").transform([&](bool all) { return services.requests.list(all); });
 }
 
 Result<wire::Json> decide_request(const Services& services, const io::ApiRequest& request) {

@@ -64,7 +64,7 @@ cel::Value as_a_layer_spells(Field field, cel::Value value, cel::Arena& arena) {
 }
 
 // `name` is a field, or with `group` the word before a field's dot.
-tl::unexpected<Error> unknown_context_field(std::string_view name, bool group) {
+std::unexpected<Error> unknown_context_field(std::string_view name, bool group) {
   std::vector<std::string_view> names;
   for (const cel::Variable& variable : policy::environment().variables()) {
     const std::string_view known = variable.name;

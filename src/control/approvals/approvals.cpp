@@ -179,7 +179,8 @@ Result<wire::Question> Approvals::deny(const std::string& id) {
       return fail(Fault::Internal, "the approval is still in force: {}", removed.error().message);
     }
   } else {
-    return find_open(id).map([this](auto entry) { return close(entry, QuestionStatus::Denied); });
+    return find_open(id).transform(
+        [this](auto entry) { return close(entry, QuestionStatus::Denied); });
   }
   withdrawn.status = QuestionStatus::Denied;
   events_.standing_changed();

@@ -19,12 +19,12 @@ Result<> take_choice(std::optional<std::string>& field, const std::string& value
   boost::mp11::mp_for_each<boost::describe::describe_enumerators<Enum>>(
       [&](auto choice) { choices.push_back(wire::enum_name(choice.value)); });
   field = value;
-  if (std::find(choices.begin(), choices.end(), value) != choices.end()) return {};
+  if (std::ranges::contains(choices, value)) return {};
   return fail(Fault::Invalid, "it must be one of {}", fmt::join(choices, ", "));
 }
 
 Result<> take_time(std::optional<std::int64_t>& field, const std::string& value) {
-  return parse_time_ms(value).map([&](std::int64_t time_ms) { field = time_ms; });
+  return parse_time_ms(value).transform([&](std::int64_t time_ms) { field = time_ms; });
 }
 
 Result<> take_filter(AuditFilter& filter, const std::string& key, const std::string& value) {
@@ -56,7 +56,7 @@ Result<AuditFilter> AuditFilter::parse(const std::map<std::string, std::string>&
                                        std::initializer_list<std::string_view> others) {
   AuditFilter filter;
   for (const auto& [key, value] : query) {
-    if (std::find(others.begin(), others.end(), key) != others.end()) continue;
+    if (std::ranges::contains(others, key)) continue;
     if (const auto taken = take_filter(filter, key, value); !taken) {
       return fail(Fault::Invalid, "bad filter {}: {}", quote(key), taken.error().message);
     }

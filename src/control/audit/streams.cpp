@@ -18,9 +18,8 @@ std::optional<Enum> stored_choice(std::string_view name) {
 IdRange ids_between(Sqlite& file, std::int64_t from_ms, std::int64_t to_ms) {
   IdRange range;
   file.run("SELECT min(first_id), max(last_id) FROM clock WHERE start > ? AND start <= ?",
-           {from_ms - kMinuteMs, to_ms}, [&](const Sqlite::Row& row) {
-             range = {row.integer(0), row.integer(1)};
-           });
+           {from_ms - kMinuteMs, to_ms},
+           [&](const Sqlite::Row& row) { range = {row.integer(0), row.integer(1)}; });
   return range;
 }
 

@@ -110,7 +110,7 @@ Result<> Ca::publish_known_bundles() {
     const auto publish = [&](const std::string& roots) { return publish_bundle(roots); };
     log_failure("writing an image's CA bundle", load_roots(file.path()).and_then(publish));
   }
-  return publish_bundle("").map([](const auto&) {});
+  return publish_bundle("").transform([](const auto&) {});
 }
 
 const wire::SetTrust& Ca::trust() const {

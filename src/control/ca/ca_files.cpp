@@ -54,7 +54,7 @@ Result<Authority> load_authority(const CaPaths& paths, x509::Time now) {
   if (!chain) return fail(chain);
   auto key = parse_pem_file(paths.key, x509::read_key);
   if (!key) return fail(key);
-  struct stat status {};
+  struct stat status{};
   if (::stat(paths.key.c_str(), &status) != 0) return fail_errno(paths.key.string());
   if ((status.st_mode & 0177) != 0) {
     return fail(Fault::Invalid, "the CA's key {} has mode {:04o}, which is wider than 0600",
@@ -73,7 +73,7 @@ Result<> save_authority(const Authority& authority, const CaPaths& paths) {
 }
 
 Result<std::string> load_roots(const std::filesystem::path& path) {
-  return parse_pem_file(path, x509::read_certificates).map([](const auto& certificates) {
+  return parse_pem_file(path, x509::read_certificates).transform([](const auto& certificates) {
     return x509::pem_of(certificates);
   });
 }

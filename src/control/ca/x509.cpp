@@ -39,7 +39,7 @@ Time now() {
   return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
 }
 
-tl::unexpected<Error> failure(std::string_view what) {
+std::unexpected<Error> failure(std::string_view what) {
   const char* const reason = ERR_reason_error_string(ERR_peek_last_error());
   ERR_clear_error();
   return fail(Fault::Internal, "{}: {}", what, reason != nullptr ? reason : "no reason given");

@@ -31,7 +31,7 @@ using Time = std::chrono::sys_seconds;
 Time now();
 
 // "<what>: <OpenSSL's reason>". It empties OpenSSL's queue of errors.
-[[nodiscard]] tl::unexpected<Error> failure(std::string_view what);
+[[nodiscard]] std::unexpected<Error> failure(std::string_view what);
 
 // ECDSA P-256.
 [[nodiscard]] Result<Key> new_key();

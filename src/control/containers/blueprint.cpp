@@ -34,7 +34,7 @@ Result<> check_bounds(std::string_view field, std::optional<std::int64_t> value,
 
 Result<> check_no_nul(std::string_view field, const Words& words) {
   for (const std::string& word : words) {
-    if (word.find('\0') != std::string::npos) {
+    if (word.contains('\0')) {
       return fail(Fault::Invalid, "{} may not hold a NUL character", field);
     }
   }
@@ -131,7 +131,7 @@ Words environment_of(const Blueprint& blueprint, const Settings& settings) {
 // An agent remembers its key between runs, so a project's placeholders stay the same.
 Result<std::string> placeholder_seed(const std::optional<std::string>& project, Store& store) {
   if (!project) return io::random_hex(Store::kKeyBytes);
-  return store.placeholder_key().map([&](const std::string& key) { return key + *project; });
+  return store.placeholder_key().transform([&](const std::string& key) { return key + *project; });
 }
 
 Result<> add_secrets(Blueprint& blueprint, const Settings& settings, Store& store) {
@@ -227,8 +227,8 @@ Result<> check_container_name(std::string_view name) {
 Result<> check_image_name(std::string_view image) {
   // The name becomes part of a path in Docker's API, which dot segments would redirect.
   if (!image.empty() && image.size() <= kMaxImageName && is_alnum(image.front()) &&
-      is_alnum(image.back()) && is_alnum_or(image, "_.-/:@") &&
-      image.find("/.") == std::string_view::npos && image.find("//") == std::string_view::npos) {
+      is_alnum(image.back()) && is_alnum_or(image, "_.-/:@") && !image.contains("/.") &&
+      !image.contains("//")) {
     return {};
   }
   return fail(Fault::Invalid, "{} is not an image name", quote(image));

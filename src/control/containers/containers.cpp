@@ -36,7 +36,7 @@ bool is_absent(const Result<T>& result) {
   return !result && result.error().fault == Fault::NotFound;
 }
 
-tl::unexpected<Error> creation_failure(const Blueprint& blueprint, const Error& error) {
+std::unexpected<Error> creation_failure(const Blueprint& blueprint, const Error& error) {
   if (error.fault == Fault::NotFound) {
     return fail(error.fault, "{}: {} is not on this machine; pull it first", wire::kNoSuchImage,
                 blueprint.request.image);
@@ -44,7 +44,7 @@ tl::unexpected<Error> creation_failure(const Blueprint& blueprint, const Error& 
   if (error.fault == Fault::Conflict) {
     return fail(error.fault, "{} {} already exists", wire::kNameTaken, blueprint.name);
   }
-  return tl::unexpected(error);
+  return std::unexpected(error);
 }
 
 }  // namespace
@@ -93,7 +93,7 @@ io::Task<Result<std::set<std::string>>> Containers::check_with_docker(const Blue
     if (!known) co_return fail(known);
     existing.insert(volume.source);
     const std::string_view device = wire::text_at(*known, "/Options/device");
-    if (wire::text_at(*known, "/Options/o").find("bind") == std::string_view::npos) continue;
+    if (!wire::text_at(*known, "/Options/o").contains("bind")) continue;
     const auto allowed = check_mount_source(device, services_.settings);
     if (!allowed) co_return fail(allowed);
   }
@@ -109,7 +109,7 @@ io::Task<Result<>> Containers::hand_over_volumes(std::string id, const UserAccou
     const std::string name(wire::text_at(mount, "/Name"));
     if (wire::text_at(mount, "/Driver") != "local" || existing.contains(name)) continue;
     const std::string path(wire::text_at(mount, "/Source"));
-    struct stat status {};
+    struct stat status{};
     if (::lstat(path.c_str(), &status) != 0 ||
         (status.st_uid == 0 && ::lchown(path.c_str(), account.uid, account.gid) != 0)) {
       co_return fail_errno(fmt::format("cannot give the volume {} to its user", name));

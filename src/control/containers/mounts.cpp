@@ -70,7 +70,7 @@ Result<std::string> resolve_volume_source(std::string_view source, const Setting
   std::error_code error;
   const std::string resolved = std::filesystem::canonical(source, error);
   if (error) return fail(Fault::Invalid, "cannot mount {}: {}", quote(source), error.message());
-  if (resolved.find(':') != std::string::npos || valid_utf8(resolved) != resolved) {
+  if (resolved.contains(':') || valid_utf8(resolved) != resolved) {
     return fail(Fault::Invalid, "cannot mount {}: Docker cannot be given its real path, {}",
                 quote(source), quote(resolved));
   }
@@ -126,7 +126,7 @@ Result<std::string> check_mount_destination(std::string_view destination) {
 Result<Volume> Volume::parse(std::string_view text, const Settings& settings) {
   const auto parts = split(text, ':');
   // The kernel would stop reading a path at a NUL, and so see another than was checked.
-  if (parts.size() < 2 || parts.size() > 3 || text.find('\0') != std::string_view::npos) {
+  if (parts.size() < 2 || parts.size() > 3 || text.contains('\0')) {
     return fail(Fault::Invalid, "the volume {} is not of the form source:destination[:options]",
                 quote(text));
   }

@@ -48,7 +48,7 @@ io::Task<Result<wire::Json>> wait_for_exec(Engine& engine, const ManagedContaine
   }
 }
 
-tl::unexpected<Error> exec_not_running() {
+std::unexpected<Error> exec_not_running() {
   return fail(Fault::Conflict, "the command is not running");
 }
 

@@ -83,11 +83,11 @@ io::Task<Result<io::ApiResponse>> hand_over(Engine& engine, const ManagedContain
 }
 
 // Docker answers 200 before it tries, and then writes the runtime's error as the command's output.
-tl::unexpected<Error> exec_failure(const std::string& program, std::string_view output,
-                                   StreamKind kind) {
+std::unexpected<Error> exec_failure(const std::string& program, std::string_view output,
+                                    StreamKind kind) {
   if (!kind.terminal) output.remove_prefix(std::min(kDockerFrameHeader, output.size()));
   for (const std::string_view sign : {"executable file not found", "no such file or directory"}) {
-    if (output.find(sign) == std::string_view::npos) continue;
+    if (!output.contains(sign)) continue;
     return fail(Fault::Invalid, "{} in the container: {}", wire::kNoSuchProgram, quote(program));
   }
   return fail(Fault::Invalid, "{} {}: {}", wire::kCannotExecute, quote(program), trim(output));
@@ -105,7 +105,7 @@ io::Task<> hold_session(Containers& containers, std::string id, io::HttpStream& 
   if (http.unread().empty() && http.socket().is_open()) co_await containers.discard(id);
 }
 
-tl::unexpected<Error> not_running(const ManagedContainer& container) {
+std::unexpected<Error> not_running(const ManagedContainer& container) {
   return fail(Fault::Conflict, "the container {} is not running", container.name);
 }
 

@@ -10,11 +10,11 @@ constexpr int kOldestApi = 41;
 constexpr int kNewestApi = 52;
 constexpr std::size_t kMaxErrorBody = 65536;
 
-tl::unexpected<Error> engine_unreachable(const std::string& socket_path, const Error& cause) {
+std::unexpected<Error> engine_unreachable(const std::string& socket_path, const Error& cause) {
   return fail(Fault::Unavailable, "cannot reach Docker at {}: {}", socket_path, cause.message);
 }
 
-tl::unexpected<Error> engine_refusal(unsigned status, std::string_view body) {
+std::unexpected<Error> engine_refusal(unsigned status, std::string_view body) {
   const auto json = wire::parse_json(body);
   const Fault fault = status == 400   ? Fault::Invalid
                       : status == 404 ? Fault::NotFound

@@ -30,8 +30,7 @@ std::string iptables_mend(std::string_view program, const DroppingChain& at,
 bool is_of_iptables(const DroppingChain& at) {
   constexpr auto kChains =
       std::to_array<std::string_view>({"PREROUTING", "INPUT", "FORWARD", "OUTPUT", "POSTROUTING"});
-  return at.family == NFPROTO_IPV4 &&
-         std::find(kChains.begin(), kChains.end(), at.chain) != kChains.end();
+  return at.family == NFPROTO_IPV4 && std::ranges::contains(kChains, at.chain);
 }
 
 Obstacle obstacle_of(const DroppingChain& at, std::string_view bridge) {

@@ -14,7 +14,7 @@ namespace {
 constexpr auto kProbePoll = std::chrono::milliseconds(5);
 constexpr std::size_t kMaxProbeAnswer = 4096;
 
-tl::unexpected<Error> probe_failure(int number) {
+std::unexpected<Error> probe_failure(int number) {
   return fail(Fault::Unavailable, "{}", to_lower(std::strerror(number)));
 }
 

@@ -51,7 +51,7 @@ void answer_lease(io::Channel& channel, const Services& services) {
     const Result<> made = services.identities.healthy()
                               ? services.ledger.lease(lease)
                               : fail(Fault::Unavailable, "the identity source is unhealthy");
-    return at_once(made.map([] { return wire::Nothing{}; }));
+    return at_once(made.transform([] { return wire::Nothing{}; }));
   });
 }
 

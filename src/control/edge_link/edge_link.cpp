@@ -96,7 +96,7 @@ io::Task<> EdgeLink::supervise() {
   while (!stopping_) {
     const auto next_start = io::Clock::now() + kRestartInterval;
     auto running = launch();
-    if (running) running = tl::unexpected(co_await channel_->run());
+    if (running) running = std::unexpected(co_await channel_->run());
     end_process();
     if (stopping_) break;
     spdlog::error("edge stopped ({}); starting it again", running.error().message);

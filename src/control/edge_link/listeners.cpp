@@ -63,7 +63,7 @@ Result<io::Fds> open_dns_lanes(const Endpoint& endpoint) {
 Result<> check_socket_path(const std::filesystem::path& path) {
   const auto address = io::SocketAddress::of_path(path);
   if (!address) return fail(address);
-  struct stat status {};
+  struct stat status{};
   if (::stat(path.parent_path().c_str(), &status) == 0 && (status.st_mode & S_IWOTH) != 0) {
     return fail(Fault::Forbidden, "anyone can write to {}, and so could replace the socket {}",
                 path.parent_path().string(), path.string());

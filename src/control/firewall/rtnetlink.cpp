@@ -134,7 +134,7 @@ void set_network_option(const std::string& path, int value) {
   const std::string text = std::to_string(value);
   const io::UniqueFd file(::open(full.c_str(), O_WRONLY | O_CLOEXEC));
   if (file ? ::write(file.get(), text.data(), text.size()) >= 0 : errno == ENOENT) return;
-  spdlog::warn("{}", fail_errno("cannot set " + full).value().message);
+  spdlog::warn("{}", fail_errno("cannot set " + full).error().message);
 }
 
 }  // namespace outcall::control

@@ -46,7 +46,7 @@ Result<Bookkeeper::Outcome> Bookkeeper::commit(Draft&& draft) {
 }
 
 Result<Bookkeeper::Outcome> Bookkeeper::recover(const Error& cause) {
-  if (resetting_) return tl::unexpected(cause);
+  if (resetting_) return std::unexpected(cause);
   spdlog::warn("a deletion failed ({}), so the base policy is installed again and every grant ends",
                cause.message);
   if (const auto done = reset(); !done) {

@@ -23,7 +23,7 @@ Result<> read_destination(const std::string& text, policy::OperatorGrant& grant)
     grant.network = *network;
     return {};
   }
-  if (text.find('/') != std::string::npos) return fail(network);
+  if (text.contains('/')) return fail(network);
   auto host = Host::parse(text);
   if (!host) return fail(host);
   if (!host->is_name()) {
@@ -65,8 +65,7 @@ Result<> check_reachable(Cidr network, const LocalAddresses& local) {
   if (std::any_of(kUnroutable.begin(), kUnroutable.end(), holds)) {
     return fail(Fault::Invalid, "\"destination\" {} is not routable", network.text());
   }
-  const bool is_host = network.length == 32 && std::find(local.host.begin(), local.host.end(),
-                                                         network.base) != local.host.end();
+  const bool is_host = network.length == 32 && std::ranges::contains(local.host, network.base);
   // A wider network may take them in: the firewall keeps containers apart whatever is granted.
   if (!is_host && std::any_of(local.containers.begin(), local.containers.end(), holds)) {
     return fail(Fault::Invalid,

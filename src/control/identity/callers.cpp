@@ -13,11 +13,11 @@ constexpr auto kLookupTimeout = std::chrono::seconds(5);
 constexpr auto kStartTimeout = std::chrono::seconds(10);
 constexpr std::size_t kMaxNewPorts = 4096;
 
-tl::unexpected<Error> not_managed() {
+std::unexpected<Error> not_managed() {
   return fail(Fault::Forbidden, "not managed");
 }
 
-tl::unexpected<Error> could_not_check() {
+std::unexpected<Error> could_not_check() {
   return fail(Fault::Unavailable, "could not check");
 }
 

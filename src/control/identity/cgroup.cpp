@@ -44,8 +44,7 @@ std::vector<std::string> container_ids_in(std::string_view cgroups) {
     const std::size_t end =
         std::min(cgroups.find_first_not_of("0123456789abcdef", start), cgroups.size());
     const std::string_view run = cgroups.substr(start, end - start);
-    if (run.size() == kIdSize && std::find(ids.begin(), ids.end(), run) == ids.end())
-      ids.emplace_back(run);
+    if (run.size() == kIdSize && !std::ranges::contains(ids, run)) ids.emplace_back(run);
     start = end + 1;
   }
   return ids;

@@ -137,8 +137,7 @@ class Suggester {
   }
 
   void remark(const wire::AuditRecord& record, const std::string& name, std::string_view why) {
-    std::string subject =
-        record.port && name.find(':') != std::string::npos ? "[" + name + "]" : name;
+    std::string subject = record.port && name.contains(':') ? "[" + name + "]" : name;
     if (record.port) subject += fmt::format(":{}", *record.port);
     if (record.protocol == Protocol::Udp) subject += "/udp";
     remarks_.insert(fmt::format("{}: {}", subject, why));

@@ -12,8 +12,7 @@
 namespace outcall::control {
 
 Result<std::string> project_key(std::string_view path) {
-  if (path.starts_with('/') && path.size() < PATH_MAX &&
-      path.find('\0') == std::string_view::npos) {
+  if (path.starts_with('/') && path.size() < PATH_MAX && !path.contains('\0')) {
     return plain_path(path).native();
   }
   return fail(Fault::Invalid, "project {} is not an absolute path", quote(path));

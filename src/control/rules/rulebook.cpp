@@ -62,7 +62,7 @@ io::Task<Result<Reloaded>> Rulebook::reload() {
   if (!loaded) {
     const auto refusal =
         fail(Fault::Invalid, "{}\nPrevious rules remain active.", loaded.error().message);
-    spdlog::error("{}", refusal.value().message);
+    spdlog::error("{}", refusal.error().message);
     co_return refusal;
   }
   const auto adopted = adopt(std::move(*loaded));

@@ -58,8 +58,7 @@ Result<Secret> Secret::check(const wire::SetSecret& request) {
 }
 
 bool Secret::is_open_to(std::string_view container_name) const {
-  return agents.empty() ||
-         std::find(agents.begin(), agents.end(), agent_name(container_name)) != agents.end();
+  return agents.empty() || std::ranges::contains(agents, agent_name(container_name));
 }
 
 Result<std::vector<HeldSecret>> hold_secrets(const std::vector<wire::AskedSecret>& asked,

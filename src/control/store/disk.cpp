@@ -8,7 +8,7 @@ namespace outcall::control {
 std::optional<std::string> disk_problem(const std::filesystem::path& state_dir) {
   // Even a small change needs room for SQLite's journal.
   constexpr std::uint64_t kLeastFreeBytes = 65536;
-  struct statvfs disk {};
+  struct statvfs disk{};
   if (::statvfs(state_dir.c_str(), &disk) != 0) return std::nullopt;
   const bool read_only = (disk.f_flag & ST_RDONLY) != 0;
   // A file system with no fixed number of blocks or files reports a total of 0.

@@ -1,6 +1,7 @@
 #include "control/store/store.hpp"
 
 #include <cerrno>
+#include <tuple>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -45,7 +46,7 @@ class StoreFile {
   Result<std::string> value(const char* sql) {
     std::string text;
     file_.run(sql, {}, [&](const Sqlite::Row& row) { text = row.text(0); });
-    return file_.take_status().map([&] { return text; });
+    return file_.take_status().transform([&] { return text; });
   }
 
   // Adds the rows, each a key and a value's JSON, to `items`.
@@ -134,7 +135,7 @@ struct Store::State {
     auto failure = fail(Fault::Internal, "cannot write the store {}: {}", path.string(),
                         written.error().message);
     // The disk's own state is read afresh each time, so that its warning goes when it is mended.
-    if (!disk_problem(path.parent_path())) warning = failure.value().message;
+    if (!disk_problem(path.parent_path())) warning = failure.error().message;
     return failure;
   }
 
@@ -172,7 +173,8 @@ Result<std::unique_ptr<Store>> Store::open(const std::filesystem::path& state_di
                   loaded.error().message);
     }
   }
-  state->noted(state->ensure_file());
+  // A store that cannot be written is only a warning, until there is something to store.
+  std::ignore = state->noted(state->ensure_file());
   return std::unique_ptr<Store>(new Store(std::move(state)));
 }
 
@@ -223,7 +225,7 @@ Result<std::string> Store::placeholder_key() {
   const std::string key = io::random_hex(kKeyBytes);
   return state_
       ->change("INSERT INTO keys VALUES (?, ?)", {name, wire::serialize(wire::to_json(key))})
-      .map([&] { return state_->keys[name] = key; });
+      .transform([&] { return state_->keys[name] = key; });
 }
 
 const std::map<std::string, StoredProject>& Store::projects() const {

@@ -33,7 +33,7 @@ io::Task<Result<FetchedPtr>> Forwarder::fetch(wire::DnsQuestion question) {
   Result<wire::DnsAnswer> answer = co_await ask_upstreams(executor_, upstreams_, question);
 
   const TimePoint now = io::Clock::now();
-  const Result<FetchedPtr> result = std::move(answer).map([now](wire::DnsAnswer&& got) {
+  const Result<FetchedPtr> result = std::move(answer).transform([now](wire::DnsAnswer&& got) {
     const TimePoint expires = now + std::chrono::seconds(got.ttl_secs);
     return std::make_shared<const Fetched>(Fetched{std::move(got), expires});
   });

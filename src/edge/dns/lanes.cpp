@@ -42,7 +42,7 @@ void Lanes::steer() const {
   steps.push_back(BPF_STMT(BPF_RET | BPF_A, 0));
   const sock_fprog program{static_cast<std::uint16_t>(steps.size()), steps.data()};
   if (::setsockopt(socket_, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program, sizeof(program)) != 0) {
-    spdlog::warn("{}", fail_errno("cannot steer DNS queries by their source").value().message);
+    spdlog::warn("{}", fail_errno("cannot steer DNS queries by their source").error().message);
   }
 }
 

@@ -28,7 +28,7 @@ struct UpstreamReply {
   std::string message;
 };
 
-tl::unexpected<Error> upstream_silent() {
+std::unexpected<Error> upstream_silent() {
   return fail(Fault::Timeout, "it did not answer in time");
 }
 
@@ -111,7 +111,7 @@ io::Task<Result<wire::DnsAnswer>> ask_upstreams(io::Executor executor,
     last.fault = answer.error().fault == Fault::Timeout ? Fault::Timeout : Fault::Upstream;
     last.message = fmt::format("resolver {} failed: {}", upstream.text(), answer.error().message);
   }
-  co_return tl::unexpected(std::move(last));
+  co_return std::unexpected(std::move(last));
 }
 
 }  // namespace outcall::edge::dns

@@ -56,7 +56,7 @@ void Http2Leg::on_block(bool last) {
   FieldBlock block = std::exchange(arriving_, {});
   if (std::exchange(arriving_bytes_, 0) > io::kMaxHttpHead ||
       responses_.size() >= kMaxUnreadResponses) {
-    problem_ = fail(Fault::HeadTooLarge, "its fields are over {} bytes", io::kMaxHttpHead).value();
+    problem_ = fail(Fault::HeadTooLarge, "its fields are over {} bytes", io::kMaxHttpHead).error();
     has_final_head_ = true;
   } else if (has_final_head_) {
     trailer_block_ = std::move(block);
@@ -103,7 +103,7 @@ void Http2Leg::on_close(const Error& cause, bool turned_down) {
 
 io::Task<Result<>> Http2Leg::read_response(bool bodiless) {
   while (responses_.empty() && !closed_ && !problem_) co_await readable_.wait();
-  if (responses_.empty()) co_return tl::unexpected(problem_ ? *problem_ : *closed_);
+  if (responses_.empty()) co_return std::unexpected(problem_ ? *problem_ : *closed_);
   std::tie(head_block_, head_) = std::move(responses_.front());
   responses_.pop_front();
   if (bodiless) head_.framing = io::Framing::None;
@@ -113,7 +113,7 @@ io::Task<Result<>> Http2Leg::read_response(bool bodiless) {
 Result<std::string_view> Http2Leg::take_body() {
   taken_.clear();
   taken_.swap(inbox_);
-  if (taken_.empty() && problem_) return tl::unexpected(*problem_);
+  if (taken_.empty() && problem_) return std::unexpected(*problem_);
   if (!taken_.empty() && is_open() && !peer_ended_) open_window(taken_.size());
   return taken_;
 }

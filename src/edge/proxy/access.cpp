@@ -89,7 +89,7 @@ Ruling rule_on_request(const policy::Policy& policy, const Access& access, std::
     if (!overrides_method(field.name) || field.value.empty()) continue;
     const std::string named = to_upper(field.value);
     // Servers differ on which of several counts.
-    if (other.value_or(named) != named || named.find(',') != std::string::npos) return {};
+    if (other.value_or(named) != named || named.contains(',')) return {};
     other = named;
   }
   if (!other || (!ruling.allowed() && ruling.outcome != Outcome::NeedsApproval)) return ruling;

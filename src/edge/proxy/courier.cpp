@@ -156,14 +156,14 @@ io::Task<Result<void, Answer>> Courier::reach_origin(Access& access, Ruling ruli
   auto dialled = co_await context().dialer.dial(std::move(order));
   if (!dialled && dialled.error().refusal) {
     ruling.outcome = *dialled.error().refusal;
-    co_return tl::unexpected(refuse(access, ruling));
+    co_return std::unexpected(refuse(access, ruling));
   }
   if (!ruling.on_record) transfer_ = context().recorder.allowed(*judged, access, ruling);
   if (!dialled && dialled.error().in_handshake) {
-    co_return tl::unexpected(
+    co_return std::unexpected(
         report_failure(Failure::UpstreamHandshake, access.target, dialled.error().error.message));
   }
-  if (!dialled) co_return tl::unexpected(upstream_failure(dialled.error().error));
+  if (!dialled) co_return std::unexpected(upstream_failure(dialled.error().error));
   origin_ = std::move(*dialled);
   rely_on_origin(access, judged);
   co_return Result<void, Answer>();

@@ -15,12 +15,12 @@ constexpr auto kLocalCheckTime = std::chrono::seconds(1);
 constexpr auto kSlowNameMemory = std::chrono::minutes(5);
 constexpr std::size_t kMaxSlowNames = 1024;
 
-tl::unexpected<DialFailure> outage(Error error) {
-  return tl::unexpected(DialFailure{std::nullopt, std::move(error)});
+std::unexpected<DialFailure> outage(Error error) {
+  return std::unexpected(DialFailure{std::nullopt, std::move(error)});
 }
 
-tl::unexpected<DialFailure> restricted(AddressClass best) {
-  return tl::unexpected(
+std::unexpected<DialFailure> restricted(AddressClass best) {
+  return std::unexpected(
       DialFailure{best == AddressClass::Private ? Outcome::PrivateAddress : Outcome::NeverAddress});
 }
 
@@ -104,7 +104,7 @@ io::Task<Dialer::Dialled> Dialer::connect_securely(const DialOrder& order) {
   const auto version =
       co_await for_tls_.tls.connect(stream, order.target.host, offer_for(order.carriage));
   if (deadline.expired()) co_return outage({Fault::Timeout, "the host did not finish TLS"});
-  if (!version) co_return tl::unexpected(DialFailure{std::nullopt, version.error(), true});
+  if (!version) co_return std::unexpected(DialFailure{std::nullopt, version.error(), true});
   origin.secure = true;
   if (*version == intercept::HttpVersion::Http2) {
     const auto connection = std::make_shared<intercept::Http2Connection>(

@@ -155,7 +155,7 @@ class Race : public std::enable_shared_from_this<Race> {
     if (connect_error_ == 0 || error == ECONNREFUSED) connect_error_ = error;
   }
 
-  tl::unexpected<Error> failure() const {
+  std::unexpected<Error> failure() const {
     if (!attempts_.empty()) return fail(Fault::Timeout, "the host did not answer");
     if (connect_error_ != 0) {
       return fail(Fault::Upstream, "{}", std::generic_category().message(connect_error_));

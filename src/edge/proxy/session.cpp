@@ -88,7 +88,7 @@ io::Task<Result<>> Session::await_opening() {
   Result<bool> more = false;
   if (!late_) more = co_await client_.fill();
   if (late_) co_return fail(Fault::TooSlow, "it took over {} seconds to arrive", kHeadSecs);
-  if (!more || !*more || courier_.aborted()) co_return tl::unexpected(Error{Fault::Unavailable});
+  if (!more || !*more || courier_.aborted()) co_return std::unexpected(Error{Fault::Unavailable});
   co_return Result<>();
 }
 

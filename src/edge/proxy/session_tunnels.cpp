@@ -32,7 +32,7 @@ io::Task<Result<void, Answer>> Session::open_tunnel(HostPort target) {
     tunnel_ = std::move(access);
     co_return Result<void, Answer>();
   }
-  if (!ruling.allowed()) co_return tl::unexpected(courier_.refuse(access, ruling));
+  if (!ruling.allowed()) co_return std::unexpected(courier_.refuse(access, ruling));
   access.any_protocol = ruling.any_protocol;
   tunnel_ = std::move(access);
   co_return co_await courier_.reach_origin(*tunnel_, std::move(ruling), Carriage::Bytes);

@@ -14,30 +14,32 @@ BASE_IMAGE = "lab/node:latest"
 PACKAGES = layout.ROOT / "build/agents"
 ANSWER = "The lab says hello."
 
-_PROGRAMS = "apt-get bash diff dpkg dpkg-deb dpkg-split git grep ldconfig node rm " \
+_PROGRAMS = "apt-get bash diff dpkg dpkg-deb dpkg-split git grep ldconfig rm " \
     "start-stop-daemon tar".split()
-_FOLDERS = ["/usr/lib/apt/methods", "/usr/share/dpkg", "/usr/share/nodejs"]
+_FOLDERS = ["/usr/lib/apt/methods", "/usr/share/dpkg"]
 _DEB_FIELDS = "Version: 1\nArchitecture: all\nMaintainer: Lab\nDescription: A stand-in\n"
 
 
 def import_base_image():
-    """A stand-in for node:22-bookworm-slim, with the machine's own node, npm, apt and dpkg."""
-    npm = Path(shutil.which("npm")).resolve()
-    programs = {shutil.which(name) for name in _PROGRAMS} | {"/usr/lib/apt/methods/http"}
+    """A stand-in for node:26-bookworm-slim, with the machine's own node, npm, apt and dpkg."""
+    node, npm = layout.NODE_FILES.values()
+    programs = {shutil.which(name) for name in _PROGRAMS} | {"/usr/lib/apt/methods/http", str(node)}
     files = programs | images.libraries(*programs)
     # The agents' own programs load these.
     libc = Path(next(name for name in files if name.endswith("/libc.so.6")))
     files |= {str(libc.with_name(name)) for name in ("libdl.so.2", "libpthread.so.0", "librt.so.1")}
-    for folder in (*_FOLDERS, npm.parents[1]):
+    for folder in (*_FOLDERS, npm):
         files |= {str(path) for path in Path(folder).rglob("*") if path.is_file()}
     texts = {"etc/apt/sources.list": "deb [trusted=yes] http://deb.debian.org/ ./\n",
              "var/lib/dpkg/status": ""}
-    links = {"usr/bin/npm": str(npm), "usr/bin/env": "/bin/busybox"}
+    links = {place[1:]: str(source) for place, source in layout.NODE_FILES.items()
+             if place != str(source)} | {"usr/bin/env": "/bin/busybox"}
     empty = ["etc/apt/apt.conf.d", "var/cache/apt/archives/partial", "var/lib/apt/lists/partial",
              "var/lib/dpkg/info", "var/lib/dpkg/updates", "var/log/apt"]
     with tempfile.NamedTemporaryFile() as archive:
         images.write_archive(archive.name, files, links, texts, empty)
-        run("docker", "import", "--change", f"ENV NODE_EXTRA_CA_CERTS={layout.CA_BUNDLE}",
+        run("docker", "import", "--change",
+            f"ENV NODE_EXTRA_CA_CERTS={layout.CA_BUNDLE} NPM_CONFIG_PREFIX=/usr/local",
             archive.name, BASE_IMAGE)
 
 

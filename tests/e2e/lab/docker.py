@@ -17,7 +17,8 @@ _PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 PROXY_ENV = [f"--env={name}={layout.PROXY_URL}" for name in _PROXY_VARIABLES]
 # Volumes that let a container of the busybox image run any program of the machine's packages.
 MACHINE_PROGRAMS = ["/usr/lib:/lib:ro"] + [
-    f"/usr/{name}:/usr/{name}:ro" for name in ("bin", "sbin", "lib", "share")]
+    f"/usr/{name}:/usr/{name}:ro" for name in ("bin", "sbin", "lib", "share")] + [
+    f"{source}:{place}:ro" for place, source in layout.NODE_FILES.items()]
 IDLE = ["sleep", "86400"]
 
 

@@ -48,6 +48,10 @@ def write_archive(path, files, links, texts={}, folders=()):
     """An image with busybox, these `files` of the machine's, and what else is given."""
     files = {_BUSYBOX, *libraries(_BUSYBOX), *files}
     links = links | {f"bin/{name}": "busybox" for name in run(_BUSYBOX, "--list").stdout.split()}
+    links["usr/local/bin/npm"] = "../lib/node_modules/npm/bin/npm-cli.js"
+    # An image has no ld.so.cache with which to find a library that is somewhere else.
+    links |= {f"usr/lib/{Path(name).name}": name for name in files
+              if ".so." in name and not name.startswith(("/lib", "/usr/lib"))}
     links = {name: target for name, target in links.items() if f"/{name}" not in files}
     with tarfile.open(path, "w", dereference=True, format=tarfile.GNU_FORMAT) as archive:
         for name, mode in (("tmp", 0o1777), ("root", 0o700), ("usr/local/bin", 0o755),

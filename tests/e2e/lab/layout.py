@@ -1,6 +1,7 @@
 """Where everything in the lab is: its paths, addresses and images."""
 
 import os
+import shutil
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -8,6 +9,12 @@ BIN = Path(os.environ.get("OUTCALL_BIN") or ROOT / "build/bin").resolve()
 # What the tests of packaging install from.
 BUILD = BIN.parent if (BIN.parent / "CPackConfig.cmake").exists() else ROOT / "build"
 CACHE = ROOT / "build/lab"
+# The machine's node and npm's folder, which an image has where Node's own images do.
+NODE_FILES = {
+    "/usr/local/bin/node": Path(shutil.which("node") or "/usr/bin/node").resolve(),
+    "/usr/local/lib/node_modules/npm":
+        Path(shutil.which("npm") or "/usr/bin/npm").resolve().parents[1],
+}
 
 RUN = Path("/run/lab")
 TMP = RUN / "tmp"

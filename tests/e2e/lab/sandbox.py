@@ -7,12 +7,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 
 from . import cgroups, images, layout
 from .util import syscall
 
 _CLONE_NEWPID = 0x20000000
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/local/bin"
+_CALLERS_PATH = os.environ.get("PATH")
 _PROGRAMS = "busybox containerd curl docker dockerd ip iptables nft openssl tini unshare".split()
 # Settings that would point a program in the lab at the machine's proxies, engine, trust or keys.
 _OUTER_SETTINGS = re.compile(
@@ -20,14 +22,24 @@ _OUTER_SETTINGS = re.compile(
     r"|^(outcall|notify)_socket$", re.I)
 
 
-def _environment():
+@contextlib.contextmanager
+def _callers_node():
+    """A folder with the caller's node and npm, since the distribution's are too old."""
+    with tempfile.TemporaryDirectory(prefix="outcall-node.", dir="/tmp") as folder:
+        for name in ("node", "npm"):
+            if program := shutil.which(name, path=_CALLERS_PATH):
+                os.symlink(program, f"{folder}/{name}")
+        yield folder
+
+
+def _environment(node):
     kept = {key: value for key, value in os.environ.items() if not _OUTER_SETTINGS.search(key)}
     return kept | {
         "DOCKER_HOST": f"unix://{layout.DOCKER_SOCKET}",
         "HOME": str(layout.RUN / "home"),
         "OUTCALL_BIN": str(layout.BIN),
         "OUTCALL_LAB": "1",
-        "PATH": f"{layout.BIN}:{_PATH}",
+        "PATH": f"{layout.BIN}:{node}:{_PATH}",
         "PYTHONDONTWRITEBYTECODE": "1",
         "TMPDIR": str(layout.TMP),
     }
@@ -46,13 +58,13 @@ def _terminal_returned():
         os.tcsetpgrp(0, owner)
 
 
-def _run_inside(command, groups):
+def _run_inside(command, groups, environment):
     # The next child is PID 1 of a new namespace, and when it ends the kernel kills all the rest.
     syscall("unshare", _CLONE_NEWPID)
     init = subprocess.Popen(
         ["unshare", "--net", "--mount", "--cgroup", "--ipc", "--uts", "--mount-proc",
          "tini", "-p", "SIGKILL", "--", sys.executable, "-m", "lab.boot", *command],
-        env=_environment(), preexec_fn=lambda: cgroups.join(groups))
+        env=environment, preexec_fn=lambda: cgroups.join(groups))
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: init.send_signal(received))
     status = init.wait()
@@ -70,8 +82,8 @@ def main(command):
         return f"lab: cannot find {', '.join(missing)}; `sudo scripts/test` installs all it needs"
     os.umask(0o022)
     images.build()
-    with cgroups.created() as groups, _terminal_returned():
-        return _run_inside(command, groups)
+    with cgroups.created() as groups, _callers_node() as node, _terminal_returned():
+        return _run_inside(command, groups, _environment(node))
 
 
 if __name__ == "__main__":

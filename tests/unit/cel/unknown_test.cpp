@@ -51,8 +51,7 @@ class ExpressionMaker {
     const auto& patterns = depth == 0 || below(6) == 0 ? choices.leaves : choices.branches;
     std::string source;
     for (const char c : patterns[below(patterns.size())]) {
-      source += kTypes.find(c) == std::string_view::npos ? std::string(1, c)
-                                                         : "(" + make(c, depth - 1) + ")";
+      source += !kTypes.contains(c) ? std::string(1, c) : "(" + make(c, depth - 1) + ")";
     }
     return source;
   }

@@ -89,8 +89,8 @@ TEST_F(Mounts, NoAcceptedDestinationHidesTheAgentSocket) {
     }
     const auto plain = check_mount_destination(path);
     if (!plain) return;
-    RC_ASSERT(plain->find("//") == std::string::npos);
-    RC_ASSERT(plain->find('.') == std::string::npos);
+    RC_ASSERT(!plain->contains("//"));
+    RC_ASSERT(!plain->contains('.'));
     RC_ASSERT(!is_within(*plain, "/run/outcall"));
     RC_ASSERT(!is_within("/run/outcall", *plain));
   });

@@ -187,18 +187,14 @@ void take_step(LedgerHarness& harness, unsigned step) {
   const std::array<std::function<void()>, 10> actions{
       [&] { harness.set_rules(rules.at(choice % rules.size())); },
       [&] { std::ignore = harness.look_up("git.site.test", {address}); },
-      [&] {
-        std::ignore = harness.look_up("git.site.test", {address, {address.value + 1}}, 200);
-      },
+      [&] { std::ignore = harness.look_up("git.site.test", {address, {address.value + 1}}, 200); },
       [&] { std::ignore = ledger.grant("scout-1", request); },
       [&] { EXPECT_TRUE(ledger.grant("builder-1", request)); },
       [&] {
         EXPECT_TRUE(ledger.revoke(listed.empty() ? 0 : listed[choice % listed.size()].handle));
       },
       [&] { EXPECT_TRUE(harness.sweep_after(100)); },
-      [&] {
-        EXPECT_TRUE(ledger.admit({"scout-1", "scout-1", LedgerHarness::kScout, {}}));
-      },
+      [&] { EXPECT_TRUE(ledger.admit({"scout-1", "scout-1", LedgerHarness::kScout, {}})); },
       [&] { EXPECT_TRUE(choice % 3 != 0 || ledger.dismiss("scout-1")); },
       [&] { EXPECT_TRUE(choice % 3 != 0 || ledger.reset()); },
   };

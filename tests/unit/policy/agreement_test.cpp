@@ -227,7 +227,7 @@ TEST(Agreement, ARuleCalledShadowedNeverDecides) {
   testing::check_property([] {
     const Policy policy{.agent = "scout", .operator_rules = must_load(any_rule_file(true))};
     for (const std::string& warning : policy.operator_rules->warnings()) {
-      if (warning.find("never applies") == std::string::npos) continue;
+      if (!warning.contains("never applies")) continue;
       const std::string id = warning.substr(warning.find('"') + 1, 2);
       for (int i = 0; i < 20; ++i) {
         const AnyRequest request;

@@ -497,7 +497,7 @@ TEST(Warnings, NameARuleThatAnEarlierOneAlwaysShadows) {
   const auto shadows = [](const std::string& first, const std::string& second) {
     const auto warnings = warnings_of({"id: first, " + first, "id: second, " + second});
     return warnings.size() == 1 && warnings[0].starts_with("r.yaml:4:8: rule \"second\" never") &&
-           warnings[0].find("\"first\" (r.yaml:3)") != std::string::npos;
+           warnings[0].contains("\"first\" (r.yaml:3)");
   };
   const std::string allow = "action: allow, ";
   const std::string block = "action: block, ";

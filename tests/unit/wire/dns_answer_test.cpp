@@ -253,8 +253,8 @@ TEST(DnsAnswer, ADamagedResponseIsRefusedOrRelayedWithinBounds) {
         const DnsText reply = testing::decode_dns(write_answer(query, *answer, {local}, out));
         for (const Lines& section : {reply.answer, reply.authority, reply.additional}) {
           for (const std::string& line : section) {
-            RC_ASSERT(line.find(" IN A 10.") == std::string::npos);
-            RC_ASSERT(line.find(" IN AAAA ") == std::string::npos);
+            RC_ASSERT(!line.contains(" IN A 10."));
+            RC_ASSERT(!line.contains(" IN AAAA "));
           }
         }
       },

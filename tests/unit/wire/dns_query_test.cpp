@@ -113,7 +113,7 @@ TEST(DnsQuery, TheTextOfANameLeadsBackToItsLabels) {
     }
     const DnsQuestion question = parse_dns_query(query_for_labels(labels)).value().question;
     RC_ASSERT(split(question.text(), '.').size() == labels.size());
-    RC_ASSERT(printable(question.text()).find('\n') == std::string::npos);
+    RC_ASSERT(!printable(question.text()).contains('\n'));
     const std::string again = encode_query(question.text() + ". IN A");
     RC_ASSERT(std::string(parse_dns_query(again).value().question.key()) ==
               std::string(question.key()));
