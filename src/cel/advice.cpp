@@ -117,6 +117,7 @@ Diagnostic explain_arguments(const Expr& expr, const Function& function,
                                      arguments.front().text())};
   }
   std::vector<std::string> choices;
+  choices.reserve(function.overloads.size());
   for (const Overload& overload : function.overloads) {
     choices.push_back(call_text(function.form, function.name, overload.parameters));
   }

@@ -10,9 +10,9 @@ namespace outcall::cel {
 
 std::optional<double> parse_double(std::string_view text) {
   double value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error == std::errc::invalid_argument || stop != end) return std::nullopt;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc::invalid_argument || stop != text.data() + text.size())
+    return std::nullopt;
   if (error == std::errc{}) return value;
   // from_chars does not say which end of the range was passed.
   value = std::strtod(std::string(text).c_str(), nullptr);

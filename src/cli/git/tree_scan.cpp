@@ -34,9 +34,9 @@ Place place_below_repository(const std::string& name) {
 }
 
 Place place_of_root(const fs::path& root) {
-  auto name = std::find(root.begin(), root.end(), ".git");
-  if (name == root.end() || ++name == root.end()) return Place::Outside;
-  return place_below_repository(*name);
+  const auto git = std::find(root.begin(), root.end(), ".git");
+  if (git == root.end() || std::next(git) == root.end()) return Place::Outside;
+  return place_below_repository(*std::next(git));
 }
 
 // Trees may hold millions of files, so plain ones cost no allocation and no call of their own.

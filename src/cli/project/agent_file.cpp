@@ -68,7 +68,7 @@ Result<std::string> package_value(std::string_view text) {
 
 Result<std::string> mount_point_value(std::string_view text) {
   const std::filesystem::path path = plain_path(text);
-  if (path.is_absolute() && path != "/" && !text.contains(':')) return path;
+  if (path.is_absolute() && path != "/" && !text.contains(':')) return path.string();
   return fail(Fault::Invalid, "{} is not an absolute path such as /workspace", quote(text));
 }
 

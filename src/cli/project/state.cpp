@@ -48,7 +48,7 @@ Result<std::filesystem::path> user_state_path() {
   const std::filesystem::path base = state_home();
   if (!base.is_absolute()) return fail(Fault::Invalid, "set HOME or XDG_STATE_HOME");
   std::error_code error;
-  const auto real = std::filesystem::weakly_canonical(base / "outcall", error);
+  auto real = std::filesystem::weakly_canonical(base / "outcall", error);
   if (error) return fail(Fault::Internal, "cannot use {}: {}", base.native(), error.message());
   return real;
 }

@@ -72,6 +72,7 @@ boost::json::array describe_predictions(std::vector<Prediction> predictions) {
 Result<wire::Json> replay_files(const ReplayBody& body, const DistinctVerdicts& verdicts,
                                 ReplayRules rules) {
   std::vector<policy::SourceFile> files;
+  files.reserve(body.files.size());
   for (const auto& [name, text] : body.files) files.push_back({name, text});
   auto proposed = policy::RuleSet::load(files, {policy::Tier::Operator, rules.proxy_enabled});
   if (!proposed) return fail(proposed);

@@ -85,7 +85,7 @@ Result<Approvals::EntryPtr> Approvals::open_or_join(const Container& container,
 
   const std::uint64_t number = store_.take_question_number();
   const auto now = WallClock::now();
-  const auto entry = std::make_shared<Entry>(executor_);
+  auto entry = std::make_shared<Entry>(executor_);
   entry->question = {.id = fmt::format("{}{}", kQuestionPrefix, number),
                      .container = container.name,
                      .agent = container.policy.agent,

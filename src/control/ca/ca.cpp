@@ -97,7 +97,7 @@ Result<std::filesystem::path> Ca::publish_bundle(const std::string& image_roots)
     log_failure("keeping an image's roots",
                 write_bundle(state_->image_roots_directory / name, image_roots));
   }
-  const std::filesystem::path path = state_->bundle_directory / name;
+  std::filesystem::path path = state_->bundle_directory / name;
   state_->published = write_bundle(path, state_->bundle + image_roots);
   if (!state_->published) return fail(state_->published);
   return path;

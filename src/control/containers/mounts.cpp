@@ -68,7 +68,7 @@ Result<std::string> resolve_volume_source(std::string_view source, const Setting
   // Docker is given what was checked, so that changing a symlink afterwards redirects nothing. It
   // would also make a missing source, as root.
   std::error_code error;
-  const std::string resolved = std::filesystem::canonical(source, error);
+  std::string resolved = std::filesystem::canonical(source, error);
   if (error) return fail(Fault::Invalid, "cannot mount {}: {}", quote(source), error.message());
   if (resolved.contains(':') || valid_utf8(resolved) != resolved) {
     return fail(Fault::Invalid, "cannot mount {}: Docker cannot be given its real path, {}",

@@ -63,7 +63,7 @@ class NetlinkAttributes {
     const std::string_view found = bytes(type);
     if (found.size() != sizeof(Value)) return std::nullopt;
     Value value{};
-    std::memcpy(&value, found.data(), sizeof(value));
+    std::memcpy(&value, found.data(), found.size());
     return value;
   }
 
