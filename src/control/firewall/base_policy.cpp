@@ -92,7 +92,7 @@ class Writer {
 
   // What opens nothing by itself, and so needs no second copy.
   void plumbing() {
-    batch_.add_set(table_, kEqualGrantSet, {kIpSaddr, kIpDaddr, kMark});
+    batch_.add_set(table_, kEqualGrantSet, {kIpSaddr, kIpDaddr, kIpDaddr, kMark});
     capture();
 
     const auto route = chain("route", Hook{NF_INET_PRE_ROUTING, kAfterUnmasquerading});
@@ -438,8 +438,9 @@ nft::Bytes key_of(const Opening& opening) {
 }
 
 nft::Bytes key_of(const Hold& equal_grant) {
+  const Cidr destination = equal_grant.opening.destination;
   return nft::concatenate({nft::bytes_of(equal_grant.opening.source),
-                           nft::bytes_of(equal_grant.opening.destination.base),
+                           nft::bytes_of(destination.base), nft::bytes_of(destination.last()),
                            nft::host_order(static_cast<std::uint32_t>(equal_grant.handle))});
 }
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "control/firewall/base_policy.hpp"
 #include "control/firewall/links.hpp"
 #include "control/firewall/refusal_log.hpp"
 #include "property.hpp"
@@ -20,6 +21,15 @@ TEST(ManagedBridge, IsTheNameOrThatNameWithANumber) {
   for (const char* name : {"", "outcall", "outcall01", "outcall0-", "outcall0-x", "xoutcall0"}) {
     EXPECT_FALSE(is_managed_bridge("outcall0", name)) << name;
   }
+}
+
+// A part that is split is opened in one transaction, and its old self may be closed in a later one.
+TEST(EqualGrants, HaveAKeyForEachPartOfTheirNetwork) {
+  const auto key = [](const char* part) {
+    return key_of(Hold{{Ipv4::parse("10.200.0.2").value(), Cidr::parse(part).value()}, 7});
+  };
+  EXPECT_EQ(key("10.0.0.0/8"), key("10.0.0.0/8"));
+  EXPECT_NE(key("10.0.0.0/8"), key("10.0.0.0/9"));
 }
 
 TEST(RefusedPackets, GiveTheirAddressesAndPort) {
