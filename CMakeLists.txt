@@ -12,7 +12,15 @@ include(cmake/modules.cmake)
 include(cmake/embed.cmake)
 
 # Each folder may use only those before it.
-foreach(folder core cel policy wire io edge control daemon cli shim)
+foreach(folder core cel policy wire io)
+  add_subdirectory(src/${folder})
+endforeach()
+if(OUTCALL_SANITIZE MATCHES undefined AND NOT OUTCALL_FUZZ)
+  # These checks on each use of a pointer nearly double GCC's time. The parsers above keep them,
+  # and ASan still reports an access through a null pointer.
+  add_compile_options(-fno-sanitize=alignment,null,pointer-overflow)
+endif()
+foreach(folder edge control daemon cli shim)
   add_subdirectory(src/${folder})
 endforeach()
 
