@@ -6,8 +6,8 @@ if(OUTCALL_FUZZ)
   string(APPEND CMAKE_CXX_FLAGS " --gcc-install-dir=${gcc_dir}")
 elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
   message(FATAL_ERROR "Outcall needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is "
-    "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. Put a newer one first on PATH, or "
-    "name it in CXX, and delete ${PROJECT_BINARY_DIR}.")
+    "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. Put that c++ and g++ first on PATH, "
+    "and delete ${PROJECT_BINARY_DIR}.")
 endif()
 
 set(CMAKE_CXX_STANDARD 23)
@@ -31,6 +31,11 @@ add_link_options(-fuse-ld=mold LINKER:--as-needed,-z,relro,-z,now)
 if(OUTCALL_SANITIZE)
   add_compile_options(-fsanitize=${OUTCALL_SANITIZE} -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  # The loader may not know where the compiler keeps libstdc++ and the sanitizers' libraries.
+  execute_process(COMMAND g++ -print-file-name=libstdc++.so OUTPUT_VARIABLE runtime
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  file(REAL_PATH ${runtime} runtime)
+  cmake_path(GET runtime PARENT_PATH CMAKE_BUILD_RPATH)
   add_link_options(-fsanitize=${OUTCALL_SANITIZE})
 else()
   # The distribution's libstdc++ is older than the compiler's, so a program carries what it uses.

@@ -23,23 +23,23 @@ _OUTER_SETTINGS = re.compile(
 
 
 @contextlib.contextmanager
-def _callers_node():
-    """A folder with the caller's node and npm, since the distribution's are too old."""
-    with tempfile.TemporaryDirectory(prefix="outcall-node.", dir="/tmp") as folder:
-        for name in ("node", "npm"):
+def _callers_tools():
+    """A folder with the caller's CMake and Node.js, since the distribution's are too old."""
+    with tempfile.TemporaryDirectory(prefix="outcall-tools.", dir="/tmp") as folder:
+        for name in ("cmake", "cpack", "node", "npm"):
             if program := shutil.which(name, path=_CALLERS_PATH):
                 os.symlink(program, f"{folder}/{name}")
         yield folder
 
 
-def _environment(node):
+def _environment(tools):
     kept = {key: value for key, value in os.environ.items() if not _OUTER_SETTINGS.search(key)}
     return kept | {
         "DOCKER_HOST": f"unix://{layout.DOCKER_SOCKET}",
         "HOME": str(layout.RUN / "home"),
         "OUTCALL_BIN": str(layout.BIN),
         "OUTCALL_LAB": "1",
-        "PATH": f"{layout.BIN}:{node}:{_PATH}",
+        "PATH": f"{layout.BIN}:{tools}:{_PATH}",
         "PYTHONDONTWRITEBYTECODE": "1",
         "TMPDIR": str(layout.TMP),
     }
@@ -82,8 +82,8 @@ def main(command):
         return f"lab: cannot find {', '.join(missing)}; `sudo scripts/test` installs all it needs"
     os.umask(0o022)
     images.build()
-    with cgroups.created() as groups, _callers_node() as node, _terminal_returned():
-        return _run_inside(command, groups, _environment(node))
+    with cgroups.created() as groups, _callers_tools() as tools, _terminal_returned():
+        return _run_inside(command, groups, _environment(tools))
 
 
 if __name__ == "__main__":
