@@ -52,8 +52,10 @@ def test_approved_rules_serve_the_requester_alone_and_come_last(stopped_daemon, 
         assert daemon.post("/api/v1/rule/explain", body)["decision"] == decision
 
     docker("rename", "scout-1", "other-1")
-    eventually(lambda: through_proxy(scout.container, "http://allowed.test/").status == 403,
+    eventually(lambda: rcode(scout.container, "allowed.test") == "NXDOMAIN",
                "the rules to stay with the name")
+    daemon.settle()
+    assert through_proxy(scout.container, "http://allowed.test/").status == 403
 
 
 def test_requests_outlive_the_daemon_and_revoking_ends_access(stopped_daemon, docker, internet):

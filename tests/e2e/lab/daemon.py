@@ -133,6 +133,11 @@ class Daemon:
         finally:
             self.process.send_signal(signal.SIGCONT)
 
+    def settle(self):
+        """Waits until a change that control or one loop of edge has shown is in every loop."""
+        # Each loop gives its counters after all that it was sent before.
+        self.get("/api/v1/proxy")
+
     def restart(self, *flags, **options):
         self.stop()
         return self.start(*flags, **options)
