@@ -474,6 +474,7 @@ def test_resolvers_change_under_a_running_daemon(daemon, scout, internet):
     try:
         use(f"nameserver {other.address}\n", [f"{other.address}:53"])
         eventually(lambda: scout.resolve("site.test") == [after.address], "the new answer")
+        daemon.settle()
         assert scout.curl("https://site.test/", proxy=True).returncode == 0
         assert (len(before.requests), len(after.requests)) == (1, 1)
         use("", [])

@@ -178,6 +178,7 @@ def test_a_rename_or_an_end_of_identity_ends_its_connections(daemon, docker, int
     assert idle.ask("GET").status == 200
     docker("rename", scout.name, "builder-1")
     assert is_reset(flow)
+    daemon.settle()
     assert idle.ask("GET").status == 403
 
     docker("kill", scout.id)

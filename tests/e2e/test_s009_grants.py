@@ -81,6 +81,7 @@ def test_s009_as_002_a_withdrawn_grant_blocks_again(daemon, docker, git, withdra
         else:
             assert daemon.grant(scout, git.address, 443, expires_in_secs=1) == handle
             eventually(lambda: not daemon.grants(), "the grant to expire")
+            daemon.settle()
 
         assert kernel.grant_handles() == handles(daemon) == set()
         assert blocked(scout, git, 443)
@@ -170,6 +171,7 @@ def test_s009_as_006_a_failed_deletion_restores_the_base_policy(daemon, docker, 
         assert kernel.grant_handles() == set()
         assert not pings(connection)
     assert kernel.forward_chain() == base
+    daemon.settle()
     assert blocked(builder, git, 443) and blocked(builder, git, ECHO_PORT)
     assert "warn" in daemon.log().lower()
 
@@ -186,6 +188,7 @@ def test_s009_as_007_a_temporary_grant_expires(daemon, docker, git):
     started = time.monotonic()
     assert daemon.grant(scout, git.address, 443, expires_in_secs=2) == temporary
     eventually(lambda: handles(daemon) == {lasting}, "the grant to expire")
+    daemon.settle()
 
     assert time.monotonic() - started > 1.9
     assert kernel.grant_handles() == {lasting}

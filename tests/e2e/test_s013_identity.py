@@ -109,6 +109,7 @@ def test_s013_fr_004_a_rename_changes_the_name(daemon, docker, internet):
     docker("rename", "scout-1", "builder-1")
 
     eventually(lambda: not daemon.grants(), "its access to be judged again")
+    daemon.settle()
     assert rcode(container, site.name) == "NXDOMAIN"
     assert '"builder"' in through_proxy(container, URL).text
     assert blocked(container, site)
@@ -164,6 +165,7 @@ def test_s013_fr_007_nobody_is_admitted_while_docker_is_unreachable(
     docker_relay.cut()
 
     eventually(lambda: rcode(scout, site.name) == "REFUSED", "the break to be noticed")
+    daemon.settle()
     health = daemon.request("GET", "/api/v1/health")
     assert health.status == 503 and "identity" in health.error
     assert_refused_as_a_stranger(scout, internet)

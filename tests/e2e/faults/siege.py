@@ -185,6 +185,7 @@ class Siege:
     def assert_served(self):
         for container in (self.scout, self.neighbour):
             eventually(lambda: self.verdicts(container) == ("NOERROR", 200), "allowed traffic")
+            self.daemon.settle()
             self.use(container)
 
     def assert_refused_aloud(self, container):
