@@ -22,7 +22,7 @@ class Lanes {
   }
 
  private:
-  // Far fewer than a queue holds, so that a flood has moved out before it fills a shared one.
+  // Far fewer than a queue holds, so that a flood fills a shared one only if the loop stalls.
   static constexpr std::uint32_t kSampleEvery = 256;
 
   struct Own {

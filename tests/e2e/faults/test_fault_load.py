@@ -96,6 +96,9 @@ def test_one_container_floods(daemon, siege, internet, flood):
     flooder = siege.run_program("flooder-1", FLOODER, *daemon.agent_mounts(),
                                 command=["flooder.py", flood, layout.GATEWAY])
     eventually((siege.directory / "flooding").exists, "the flood", 90)
+    if flood == "dns":
+        eventually(lambda: siege.verdicts(scout) == ("NOERROR", 200),
+                   "the flood's first queries to leave the shared queue", 60)
 
     for number in range(6 if FULL_SIZE else 3):
         siege.use(scout)
