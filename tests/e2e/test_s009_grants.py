@@ -81,9 +81,10 @@ def test_s009_as_002_a_withdrawn_grant_blocks_again(daemon, docker, git, withdra
         else:
             assert daemon.grant(scout, git.address, 443, expires_in_secs=1) == handle
             eventually(lambda: not daemon.grants(), "the grant to expire")
-            daemon.settle()
 
         assert kernel.grant_handles() == handles(daemon) == set()
+        if withdrawal == "expiry":
+            daemon.settle()
         assert blocked(scout, git, 443)
         with pytest.raises(ConnectionResetError):
             connection.recv(1)
@@ -188,10 +189,10 @@ def test_s009_as_007_a_temporary_grant_expires(daemon, docker, git):
     started = time.monotonic()
     assert daemon.grant(scout, git.address, 443, expires_in_secs=2) == temporary
     eventually(lambda: handles(daemon) == {lasting}, "the grant to expire")
-    daemon.settle()
 
     assert time.monotonic() - started > 1.9
     assert kernel.grant_handles() == {lasting}
+    daemon.settle()
     assert blocked(scout, git, 443) and echoes(scout, git.address)
 
 
